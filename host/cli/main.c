@@ -1,0 +1,70 @@
+/* The cordon program: an embedder that runs one job, the command line in lua/cordon/cli/. */
+
+#include "cli/signals.h"
+#include "runtime/bind.h"
+#include "runtime/descriptor.h"
+#include "runtime/modules.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    EXIT_OWN_FAILURE = 125
+};
+
+typedef struct invocation {
+    int argc;
+    char **argv;
+    int status;
+} invocation;
+
+static int set_status(lua_State *L) {
+    invocation *call = lua_touserdata(L, lua_upvalueindex(1));
+    call->status = (int)luaL_checkinteger(L, 1);
+    return 0;
+}
+
+/* Calls start(arguments, signals, set_status), which begins the job. */
+static int start(lua_State *L) {
+    invocation *call = lua_touserdata(L, 1);
+    cd_require(L, "cordon.cli");
+    lua_getfield(L, -1, "start");
+    lua_createtable(L, call->argc, 1);
+    for (int i = 0; i < call->argc; i++) {
+        lua_pushstring(L, call->argv[i]);
+        lua_rawseti(L, -2, i);
+    }
+    cd_descriptor *signals = cd_descriptor_new(L);
+    signals->background = true;
+    signals->fd = cd_signals_catch();
+    if (signals->fd < 0)
+        return luaL_error(L, "cannot make a pipe for signals");
+    lua_pushlightuserdata(L, call);
+    lua_pushcclosure(L, set_status, 1);
+    lua_call(L, 3, 0);
+    return 0;
+}
+
+/* With one of the three closed, the next file opened would be taken for it. */
+static bool fill_standard_descriptors(void) {
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return false;
+    return true;
+}
+
+int main(int argc, char **argv) {
+    invocation call = {argc, argv, EXIT_OWN_FAILURE};
+    cordon_host *host = fill_standard_descriptors() ? cordon_open(NULL) : NULL;
+    if (!host) {
+        fputs("cordon: cannot start: out of memory or descriptors\n", stderr);
+        return EXIT_OWN_FAILURE;
+    }
+    if (!cd_host_protect(host, start, &call) || !cd_host_run(host)) {
+        fprintf(stderr, "cordon: %s\n", host->fault);
+        call.status = EXIT_OWN_FAILURE;
+    }
+    cordon_close(host);
+    return call.status;
+}

@@ -1,0 +1,198 @@
+/* Opens, steps and closes a host. */
+
+#include "runtime/host.h"
+
+#include "base/io.h"
+#include "runtime/locate.h"
+#include "runtime/modules.h"
+#include "runtime/work.h"
+
+#include <lauxlib.h>
+#include <stdio.h>
+#include <string.h>
+
+/* The address is the registry key; nothing is stored in it. */
+static const char host_key;
+
+cordon_host *cd_host_of(lua_State *L) {
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &host_key);
+    cordon_host *host = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    return host;
+}
+
+void cd_wake_queue(cordon_host *host, cd_wake *wake) {
+    if (wake->next)
+        return;
+    wake->next = &host->wakes;
+    wake->previous = host->wakes.previous;
+    wake->previous->next = wake;
+    host->wakes.previous = wake;
+}
+
+void cd_wake_withdraw(cd_wake *wake) {
+    if (!wake->next)
+        return;
+    wake->previous->next = wake->next;
+    wake->next->previous = wake->previous;
+    wake->next = wake->previous = NULL;
+}
+
+bool cd_host_protect(cordon_host *host, lua_CFunction call, void *argument) {
+    lua_pushcfunction(host->L, call);
+    lua_pushlightuserdata(host->L, argument);
+    if (lua_pcall(host->L, 1, 0, 0) == LUA_OK)
+        return true;
+    bool is_text = lua_type(host->L, -1) == LUA_TSTRING;
+    snprintf(host->fault, sizeof host->fault, "%s",
+             is_text ? lua_tostring(host->L, -1) : "an error that is not text");
+    lua_pop(host->L, 1);
+    return false;
+}
+
+static void *allocate_for_lua(void *heap, void *block, size_t old_size, size_t size) {
+    (void)old_size;
+    if (size > 0)
+        return cd_resize(heap, block, size);
+    cd_free(heap, block);
+    return NULL;
+}
+
+static void on_timer(uv_timer_t *timer) {
+    cordon_host *host = timer->loop->data;
+    host->runnable = true;
+    uv_stop(timer->loop);
+}
+
+static void on_work_finished(uv_async_t *async) {
+    cd_work_collect(async->loop->data);
+}
+
+static void notify_loop(void *async) {
+    uv_async_send(async);
+}
+
+static int boot(lua_State *L) {
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &host_key);
+    cd_modules_install(L);
+    cd_require(L, "cordon.internal.scheduler");
+    return 0;
+}
+
+static bool open_loop(cordon_host *host) {
+    if (uv_loop_init(&host->loop) < 0)
+        return false;
+    if (uv_async_init(&host->loop, &host->work_finished, on_work_finished) < 0) {
+        uv_loop_close(&host->loop);
+        return false;
+    }
+    host->loop.data = host;
+    uv_timer_init(&host->loop, &host->timer);
+    host->wakes.next = host->wakes.previous = &host->wakes;
+    cd_pool_init(&host->pool, notify_loop, &host->work_finished);
+    return true;
+}
+
+cordon_host *cordon_open(const cordon_desc *given) {
+    cordon_desc desc = {0};
+    if (given)
+        memcpy(&desc, given, given->size < sizeof desc ? given->size : sizeof desc);
+    cd_heap heap = {desc.allocate, desc.allocate_user};
+    cordon_host *host = cd_alloc(&heap, sizeof *host);
+    if (!host || !open_loop(host)) {
+        cd_free(&heap, host);
+        return NULL;
+    }
+    host->heap = heap;
+    cd_locate_private_dir(host->private_dir, sizeof host->private_dir);
+    host->L = lua_newstate(allocate_for_lua, &host->heap);
+    if (!host->L || !cd_host_protect(host, boot, host)) {
+        cordon_close(host);
+        return NULL;
+    }
+    return host;
+}
+
+/* Calls scheduler.step(deadline), which gives the unfinished jobs and the time of its next work. */
+static int step_scheduler(lua_State *L) {
+    cordon_host *host = cd_host_of(L);
+    int64_t deadline_ns = *(int64_t *)lua_touserdata(L, 1);
+    cd_require(L, "cordon.internal.scheduler");
+    lua_getfield(L, -1, "step");
+    lua_pushnumber(L, (lua_Number)deadline_ns / 1e9);
+    lua_call(L, 1, 2);
+    host->jobs = (int)lua_tointeger(L, -2);
+
+    uv_timer_stop(&host->timer);
+    if (lua_isnil(L, -1))
+        return 0;
+    double wait_ms = lua_tonumber(L, -1) * 1e3 - (double)cd_monotonic_ns() / 1e6;
+    if (wait_ms <= 0) {
+        host->runnable = true;
+    } else {
+        uv_update_time(&host->loop);
+        uv_timer_start(&host->timer, on_timer, wait_ms < 1e9 ? (uint64_t)wait_ms + 1 : 1000000000, 0);
+    }
+    return 0;
+}
+
+static bool has_work(const cordon_host *host) {
+    return host->runnable || host->wakes.next != &host->wakes;
+}
+
+static void step(cordon_host *host, uv_run_mode mode, int64_t budget_us) {
+    uv_run(&host->loop, mode);
+    if (!has_work(host) || host->fault[0])
+        return;
+    int64_t deadline_ns = cd_monotonic_ns() + (budget_us < INT32_MAX ? budget_us : INT32_MAX) * 1000;
+    host->runnable = false;
+    cd_host_protect(host, step_scheduler, &deadline_ns);
+}
+
+int cordon_step(cordon_host *host, int64_t budget_us) {
+    step(host, UV_RUN_NOWAIT, budget_us);
+    return host->fault[0] ? 0 : host->jobs;
+}
+
+bool cd_host_run(cordon_host *host) {
+    enum {
+        SLICE_US = 2000
+    };
+    do {
+        bool busy = has_work(host);
+        if (!busy && host->waits == 0 && !uv_is_active((uv_handle_t *)&host->timer)) {
+            snprintf(host->fault, sizeof host->fault,
+                     "deadlock: every task waits for something that nothing will do");
+            break;
+        }
+        step(host, busy ? UV_RUN_NOWAIT : UV_RUN_ONCE, SLICE_US);
+    } while (host->jobs > 0 && !host->fault[0]);
+    return !host->fault[0];
+}
+
+static int cancel_jobs(lua_State *L) {
+    cd_require(L, "cordon.internal.scheduler");
+    lua_getfield(L, -1, "cancel_jobs");
+    lua_call(L, 0, 0);
+    return 0;
+}
+
+void cordon_close(cordon_host *host) {
+    if (!host)
+        return;
+    if (host->jobs > 0 && !host->fault[0] && cd_host_protect(host, cancel_jobs, NULL)) {
+        host->runnable = true;
+        cd_host_run(host);
+    }
+    /* Workers use memory that Lua owns, so they stop first. */
+    cd_pool_stop(&host->pool);
+    cd_work_collect(host);
+    if (host->L)
+        lua_close(host->L);
+    uv_close((uv_handle_t *)&host->timer, NULL);
+    uv_close((uv_handle_t *)&host->work_finished, NULL);
+    while (uv_loop_close(&host->loop) == UV_EBUSY)
+        uv_run(&host->loop, UV_RUN_NOWAIT);
+    cd_heap heap = host->heap;
+    cd_free(&heap, host);
+}

@@ -1,0 +1,11 @@
+/* Finds the installation from the file that holds this code, never from the current directory. */
+
+#ifndef CD_RUNTIME_LOCATE_H
+#define CD_RUNTIME_LOCATE_H
+
+#include <stddef.h>
+
+/* Writes the directory of the sandbox program and the native plugins. */
+void cd_locate_private_dir(char *path, size_t size);
+
+#endif

@@ -1,0 +1,16 @@
+/* Makes the bundled Lua and the bindings available to `require`. */
+
+#ifndef CD_RUNTIME_MODULES_H
+#define CD_RUNTIME_MODULES_H
+
+#include <lua.h>
+#include <stdbool.h>
+
+/* Opens the standard libraries, and a module search that never looks in the current directory. */
+void cd_modules_install(lua_State *L);
+/* Pushes the bundled file at `path` as a function, or returns false and pushes nothing. */
+bool cd_modules_load(lua_State *L, const char *path);
+/* Pushes a module. */
+void cd_require(lua_State *L, const char *name);
+
+#endif

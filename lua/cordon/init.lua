@@ -1,0 +1,51 @@
+-- The `cordon` module. Its parts load on first use, since most runs need few of them.
+
+local core = require "cordon.core.runtime"
+
+---@class cordon
+local cordon = { version = core.version }
+
+--- Starts a confined process.
+---@param options cordon.SpawnOptions
+---@return cordon.Process?, cordon.Error?
+function cordon.spawn(options)
+  return require("cordon.internal.process").spawn(options)
+end
+
+--- Runs a confined command to its end and collects its output.
+---@param options cordon.RunOptions
+---@return cordon.RunResult?, cordon.Error?
+function cordon.run(options)
+  return require("cordon.internal.run").run(options)
+end
+
+--- Declares a recipe.
+---@param declaration cordon.RecipeDeclaration
+---@return cordon.Recipe
+function cordon.recipe(declaration)
+  return require("cordon.internal.recipe").declare(declaration)
+end
+
+--- Runs a recipe by name.
+---@param name string
+---@param input? table
+---@return table?, cordon.Error?
+function cordon.call(name, input)
+  return require("cordon.internal.recipe").call(name, input)
+end
+
+-- Each module directly under lua/cordon/ is a field, except the folders that are private.
+local PRIVATE = { cli = true, internal = true }
+
+return setmetatable(cordon, {
+  __index = function(_, name)
+    if type(name) ~= "string" or PRIVATE[name] or not name:find "^[%l_]+$" or name == "init" then
+      return nil
+    end
+    local path = "lua/cordon/" .. name
+    if core.list_bundled(path .. ".lua")[1] or core.list_bundled(path .. "/init.lua")[1] then
+      cordon[name] = require("cordon." .. name)
+    end
+    return rawget(cordon, name)
+  end,
+})

@@ -1,0 +1,41 @@
+-- Checks the option tables of the Lua API. A wrong one is misuse, so it raises.
+
+local options = {}
+
+local function matches(value, wanted)
+  local kind = type(value)
+  if wanted == kind or wanted == "any" then
+    return true
+  end
+  for alternative in wanted:gmatch "[^|]+" do
+    if alternative == kind or (alternative == "integer" and math.type(value) == "integer") then
+      return true
+    end
+  end
+  return false
+end
+
+--- Raises, at the caller of the function that calls it, for an unknown key or a wrong type.
+---@param given? table
+---@param shape table<string, string> each key's types, such as "string|integer" or "any"
+---@return table given or an empty table
+function options.check(given, shape)
+  if given == nil then
+    return {}
+  elseif type(given) ~= "table" then
+    error("options must be a table, not " .. type(given), 3)
+  end
+  for key, value in pairs(given) do
+    local wanted = shape[key]
+    if not wanted then
+      local nearest = require("cordon.internal.suggest").nearest(tostring(key), shape)[1]
+      local advice = nearest and (" (did you mean '%s'?)"):format(nearest) or ""
+      error(("unknown option '%s'%s"):format(tostring(key), advice), 3)
+    elseif not matches(value, wanted) then
+      error(("option '%s' must be %s, not %s"):format(key, (wanted:gsub("|", " or ")), type(value)), 3)
+    end
+  end
+  return given
+end
+
+return options

@@ -1,0 +1,2 @@
+-- Runs busted inside the host: cordon spec/support/main.lua [busted's arguments]
+require "busted.runner" { standalone = false }
