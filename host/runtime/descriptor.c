@@ -144,8 +144,11 @@ static int descriptor_number(lua_State *L) {
 
 cd_descriptor *cd_descriptor_new(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"watch", descriptor_watch}, {"number", descriptor_number}, {"close", descriptor_close},
-        {"__gc", descriptor_collect}, {NULL, NULL},
+        {"watch", descriptor_watch},
+        {"number", descriptor_number},
+        {"close", descriptor_close},
+        {"__gc", descriptor_collect},
+        {NULL, NULL},
     };
     cd_descriptor *self = cd_new_object(L, DESCRIPTOR, sizeof *self, 0, methods);
     self->fd = -1;

@@ -131,7 +131,8 @@ static int step_scheduler(lua_State *L) {
         host->runnable = true;
     } else {
         uv_update_time(&host->loop);
-        uv_timer_start(&host->timer, on_timer, wait_ms < 1e9 ? (uint64_t)wait_ms + 1 : 1000000000, 0);
+        uv_timer_start(&host->timer, on_timer, wait_ms < 1e9 ? (uint64_t)wait_ms + 1 : 1000000000,
+                       0);
     }
     return 0;
 }
@@ -144,7 +145,8 @@ static void step(cordon_host *host, uv_run_mode mode, int64_t budget_us) {
     uv_run(&host->loop, mode);
     if (!has_work(host) || host->fault[0])
         return;
-    int64_t deadline_ns = cd_monotonic_ns() + (budget_us < INT32_MAX ? budget_us : INT32_MAX) * 1000;
+    int64_t deadline_ns =
+        cd_monotonic_ns() + (budget_us < INT32_MAX ? budget_us : INT32_MAX) * 1000;
     host->runnable = false;
     cd_host_protect(host, step_scheduler, &deadline_ns);
 }

@@ -27,11 +27,11 @@ struct cordon_host {
     uv_timer_t timer;
     uv_async_t work_finished;
     cd_pool pool;
-    cd_wake wakes;    /* the head of a ring */
-    bool runnable;    /* the scheduler has work that no wake-up announces */
-    int jobs;         /* unfinished, as of the last step */
-    int waits;        /* descriptors and work that a task is waiting for */
-    char fault[512];  /* why the scheduler itself failed; empty while it is well */
+    cd_wake wakes;              /* the head of a ring */
+    bool runnable;              /* the scheduler has work that no wake-up announces */
+    int jobs;                   /* unfinished, as of the last step */
+    int waits;                  /* descriptors and work that a task is waiting for */
+    char fault[512];            /* why the scheduler itself failed; empty while it is well */
     char private_dir[PATH_MAX]; /* where the sandbox program and the native plugins lie */
 };
 
@@ -40,7 +40,8 @@ cordon_host *cd_host_of(lua_State *L);
 void cd_wake_queue(cordon_host *host, cd_wake *wake);
 void cd_wake_withdraw(cd_wake *wake);
 
-/* Runs `call` protected, with `argument` as a light userdata. A failure becomes the host's fault. */
+/* Runs `call` protected, with `argument` as a light userdata. A failure becomes the host's fault.
+ */
 bool cd_host_protect(cordon_host *host, lua_CFunction call, void *argument);
 /* Sleeps and steps until no job is left. Returns false, with a fault, if one can never finish. */
 bool cd_host_run(cordon_host *host);

@@ -90,8 +90,12 @@ static int work_run(lua_State *L) {
 
 void *cd_work_new(lua_State *L, const cd_work_type *type, size_t size) {
     static const luaL_Reg methods[] = {
-        {"start", work_start},   {"cancel", work_cancel}, {"progress", work_progress},
-        {"result", work_result}, {"run", work_run},       {"close", work_close},
+        {"start", work_start},
+        {"cancel", work_cancel},
+        {"progress", work_progress},
+        {"result", work_result},
+        {"run", work_run},
+        {"close", work_close},
         {NULL, NULL},
     };
     int arguments = lua_gettop(L);

@@ -1,0 +1,40 @@
+-- The sandbox options, declared as recipe inputs. Every recipe that starts a process takes them.
+
+---@type table[]
+return {
+  { "read", type = "path", repeated = true, help = "let it read this file or directory" },
+  { "write", type = "path", repeated = true, help = "let it write here, directly and unfiltered" },
+  {
+    "env",
+    type = "string",
+    repeated = true,
+    pairs = true,
+    placeholder = "NAME[=VALUE]",
+    help = "set a variable, or pass on the caller's",
+  },
+  {
+    "net",
+    type = "string",
+    choices = { "none", "host" },
+    help = "the network; none, the default, still has a private loopback",
+  },
+  { "timeout", type = "duration", help = "deadline, such as 300ms, 5s or 2m" },
+  { "cpu_time", type = "duration", help = "CPU time of the whole process tree" },
+  { "memory", type = "size", help = "memory of the whole process tree, such as 512M" },
+  { "max_output", type = "size", help = "bytes on each of stdout and stderr" },
+  { "scratch", type = "size", help = "space for /tmp, the home directory and changed files" },
+  { "pids", type = "integer", help = "processes and threads" },
+  {
+    "allow_syscalls",
+    type = "string",
+    repeated = true,
+    choices = { "debug", "namespaces" },
+    help = "debug for debuggers and leak checkers, namespaces for browsers",
+  },
+  {
+    "isolation",
+    type = "string",
+    choices = { "native", "none" },
+    help = "the boundary; native by default, and never a weaker one unasked",
+  },
+}
