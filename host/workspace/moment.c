@@ -1,0 +1,43 @@
+/* Reads the clock that stamps files.
+ *
+ * That clock moves once a tick. Since Linux 6.13, a file whose ctime has been read gets a
+ * fine-grained one at its next change, and no file is given an earlier one afterwards. */
+
+#include "workspace/moment.h"
+
+#include "base/io.h"
+
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+static int64_t current_tick(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    return cd_nanoseconds(now);
+}
+
+int64_t cd_moment_now(bool *exact) {
+    CD_AUTO_CLOSE int fd = memfd_create("cordon-moment", MFD_CLOEXEC);
+    struct stat first, second;
+    *exact = fd >= 0 && fstat(fd, &first) == 0 && futimens(fd, NULL) == 0 &&
+             fstat(fd, &second) == 0 &&
+             cd_nanoseconds(second.st_ctim) > cd_nanoseconds(first.st_ctim);
+    return *exact ? cd_nanoseconds(second.st_ctim) : current_tick();
+}
+
+int64_t cd_moment_settle(void) {
+    bool exact;
+    int64_t moment = cd_moment_now(&exact);
+    if (exact)
+        return moment;
+    while (current_tick() == moment)
+        nanosleep(&(struct timespec){.tv_nsec = 250000}, NULL);
+    return current_tick();
+}
+
+bool cd_moment_precedes(int64_t moment, struct timespec changed) {
+    /* Some file systems keep whole seconds, rounded down. */
+    if (changed.tv_nsec == 0)
+        return changed.tv_sec >= moment / 1000000000;
+    return cd_nanoseconds(changed) >= moment;
+}

@@ -1,0 +1,23 @@
+/* A point in the time of file stamps, which tells the files changed before it from those after. */
+
+#ifndef CD_WORKSPACE_MOMENT_H
+#define CD_WORKSPACE_MOMENT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+/* Nanoseconds. No later change has a smaller ctime. If `*exact`, no earlier one has so large a
+ * ctime; otherwise those of the same clock tick do. Never waits. */
+int64_t cd_moment_now(bool *exact);
+/* An exact moment. Before Linux 6.13 it waits for the next clock tick. */
+int64_t cd_moment_settle(void);
+/* Whether a file with this ctime may have changed since `moment`. */
+bool cd_moment_precedes(int64_t moment, struct timespec changed);
+
+static inline int64_t cd_nanoseconds(struct timespec time) {
+    /* A file's owner can set any mtime, so the sum may wrap. */
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec);
+}
+
+#endif
