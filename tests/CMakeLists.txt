@@ -9,3 +9,9 @@ foreach(source IN LISTS unit_tests)
   target_link_libraries(${name} PRIVATE cordon_core cordon_static_dependencies PkgConfig::CMOCKA)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+# The system calls behind spec/support.
+add_library(support_system MODULE ${PROJECT_SOURCE_DIR}/spec/support/system.c)
+target_include_directories(support_system SYSTEM PRIVATE ${LUA_INCLUDE_DIRS})
+target_link_libraries(support_system PRIVATE cordon_checks ${CMAKE_DL_LIBS} rt)
+set_target_properties(support_system PROPERTIES PREFIX "")

@@ -1,0 +1,34 @@
+-- Waits for conditions while the loop keeps running.
+
+local task = require "cordon.task"
+
+local waiting = {}
+
+--- Long enough for a loaded machine: a bound is there to end a hang, not to measure speed.
+waiting.PATIENCE = 30
+
+--- Sleeps for longer the longer nothing has happened.
+function waiting.pause(idle_since)
+  task.sleep(math.min(0.02, (task.now() - idle_since) / 10))
+end
+
+--- Gives the first true value of `condition`, or nil after `seconds`.
+function waiting.poll(condition, seconds)
+  local started = task.now()
+  while true do
+    local late = task.now() - started > (seconds or waiting.PATIENCE)
+    local value = condition()
+    if value or late then
+      return value or nil
+    end
+    waiting.pause(started)
+  end
+end
+
+--- Gives the first true value of `condition`, or raises.
+function waiting.until_true(condition, what, seconds)
+  return waiting.poll(condition, seconds)
+    or error("timed out waiting for " .. (what or "a condition"), 2)
+end
+
+return waiting
