@@ -2,4 +2,6 @@
 
 include(${PROJECT_SOURCE_DIR}/cmake/Plugins.cmake)
 pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
-cordon_native_plugin(openssl SOURCES plugin.c LIBRARIES PkgConfig::CRYPTO)
+cordon_native_plugin(openssl SOURCES plugin.c es256.c LIBRARIES PkgConfig::CRYPTO)
+# The calls of 1.1.1, which OpenSSL 3 keeps, hash and verify without starting its providers.
+target_compile_definitions(cordon_plugin_openssl PRIVATE OPENSSL_API_COMPAT=0x10101000L)

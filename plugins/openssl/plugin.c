@@ -1,8 +1,6 @@
 /* The table of the OpenSSL plugin, and its SHA-256. */
 
-#define OPENSSL_API_COMPAT 10101
-
-#include "crypto/plugin.h"
+#include "es256.h"
 
 #include <openssl/sha.h>
 #include <string.h>
@@ -20,4 +18,10 @@ static void sha256_blocks(uint32_t state[8], const void *blocks, size_t count) {
 CD_PLUGIN(cd_crypto_plugin) = {
     .header = CD_CRYPTO_HEADER,
     .sha256_blocks = sha256_blocks,
+    .generate = cd_es256_generate,
+    .decode_public = cd_es256_decode_public,
+    .decode_secret = cd_es256_decode_secret,
+    .encode_secret = cd_es256_encode_secret,
+    .sign = cd_es256_sign,
+    .verify = cd_es256_verify,
 };
