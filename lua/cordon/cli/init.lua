@@ -1,22 +1,149 @@
--- The command line.
+-- The command line: finds the recipe that the words name, runs it and reports the end.
+--
+-- Every `cordon run` pays for this file, so whatever else it might need is loaded on first use.
 
+local flags = require "cordon.cli.flags"
+local lookup = require "cordon.internal.recipe.lookup"
+local recipes = require "cordon.internal.recipe"
 local scheduler = require "cordon.internal.scheduler"
+local signals = require "cordon.cli.signals"
 
 local cli = {}
 
----@param arguments string[] with the program at index 0
----@param signals cordon.core.Descriptor gets one byte for each signal
----@param set_status fun(status: integer)
-function cli.start(arguments, signals, set_status)
-  scheduler.start_job({ signals = signals }, function(results)
-    if not results[1] then
-      io.stderr:write("cordon: ", tostring(results[2]), "\n")
+--- One command line, and what is known of it so far.
+---@class cordon.cli.Command: cordon.cli.Switches
+---@field words string[]
+---@field traces? table<string, string>
+---@field recipe? cordon.Recipe
+---@field owns_stdout? boolean
+---@field signal? integer the one that cancelled it
+
+local function on_first_use(module)
+  return setmetatable({}, {
+    __index = function(_, name)
+      return require(module)[name]
+    end,
+  })
+end
+
+local ending = on_first_use "cordon.cli.ending"
+
+--- Sets the switches from words that may never be parsed, so that a failure has the right form.
+---@param command cordon.cli.Command
+local function guess_switches(command)
+  for _, word in ipairs(command.words) do
+    if word == "--" then
+      break
+    elseif word == "--json" or word == "--no-json" then
+      command.json = word == "--json"
     end
-    set_status(results[1] and 0 or 1)
+  end
+end
+
+--- The source that the leading words name, and the index of the first word after them.
+---@param words string[]
+---@return cordon.internal.Source?, cordon.Error?, integer?
+function cli.resolve(words)
+  if words[1] and words[1]:find "^[^-].*%.lua$" then
+    local source, problem = require("cordon.internal.recipe.files").read(words[1], words[1])
+    return source, problem, 2
+  end
+  local names, after, name = {}, {}, nil
+  for index, word in ipairs(words) do
+    name = name and name .. "." .. word or word
+    if not lookup.split(name) then
+      break
+    end
+    table.insert(names, 1, name)
+    after[name] = index + 1
+  end
+  local source, problem = lookup.first(names)
+  return source, problem, source and after[source.name]
+end
+
+local function read_input(command, recipe, first)
+  local raw, problem = flags.read(recipe, command.words, first, command)
+  if not raw then
+    command.help = command.help or ending.wants_help(command.words, problem)
+    return nil, problem
+  end
+  return recipes.validate(recipe, raw, { flags = true })
+end
+
+--- Runs a recipe on the words from `first` on.
+---@param command cordon.cli.Command
+---@param recipe cordon.Recipe
+---@param first integer
+---@return integer? status, cordon.Error?
+function cli.run(command, recipe, first)
+  command.recipe, command.owns_stdout = recipe, recipe.owns_stdout == true
+  local input, problem, given = read_input(command, recipe, first)
+  if command.help then
+    return require("cordon.cli.commands").recipe_help(command, recipe)
+  elseif not (input and given) then
+    return nil, ending.with_usage_hint(recipe, problem)
+  end
+  local owns_stdout = recipe.owns_stdout
+  if type(owns_stdout) == "function" then
+    command.owns_stdout = owns_stdout(input)
+  end
+  if command.json or command.owns_stdout then
+    ending.divert_print()
+  end
+  local call = { given = given, front_end = "cli", json = command.json or false }
+  local result, failure = recipes.invoke(recipe, input, call)
+  if not result then
+    return nil, failure
+  end
+  local status = recipes.outcome(recipe, result)
+  if recipe.show and not command.json and not command.owns_stdout then
+    recipe.show(result, on_first_use "cordon.cli.output", input)
+  else
+    ending.result(command, result, input)
+  end
+  return status
+end
+
+local function dispatch(command)
+  local source, problem, first = cli.resolve(command.words)
+  if problem then
+    return nil, problem
+  elseif not (source and first) then
+    return require("cordon.cli.commands").dispatch(command)
+  elseif source.recipe then
+    return cli.run(command, source.recipe, first)
+  end
+  return require("cordon.cli.script").run(command, source, first)
+end
+
+local function conclude(command, ok, status, problem)
+  if not ok or problem then
+    status = ending.failure(command, ok and problem or recipes.caught(status))
+  end
+  local console = package.loaded["cordon.cli.console"]
+  if console then
+    status = console.finish(command) or status
+  end
+  return command.signal and 128 + command.signal or status
+end
+
+---@param arguments string[] with the program at index 0
+---@param signal_pipe cordon.core.Descriptor gets one byte for each signal
+---@param set_status fun(status: integer)
+function cli.start(arguments, signal_pipe, set_status)
+  local command = { words = arguments, traces = os.getenv "CORDON_TRACE" == "1" and {} or nil }
+  guess_switches(command)
+  local context = { reporter = on_first_use "cordon.cli.reporter", traces = command.traces }
+  local job = scheduler.start_job(context, function(results)
+    set_status(conclude(command, table.unpack(results, 1, 3)))
   end, function()
-    _G.arg = table.move(arguments, 1, #arguments, 0, {})
-    assert(loadfile(arguments[1], "t"))(table.unpack(arg))
+    local ok, status, problem = xpcall(dispatch, recipes.locate, command)
+    if not ok then
+      return nil, recipes.caught(status)
+    end
+    return status, problem
   end)
+  context.subscribe_signals = signals.listen(signal_pipe, job, command)
 end
 
 return cli

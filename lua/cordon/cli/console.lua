@@ -1,0 +1,89 @@
+-- The two standard streams, and the status line that every other write must first rub out.
+
+local core = require "cordon.core.runtime"
+
+local console = {}
+
+local EPIPE, SIGPIPE = 32, 13
+
+local COLOURS = { good = "32", bad = "1;31", warn = "33", dim = "2", bold = "1" }
+
+---@class cordon.cli.Stream
+---@field file file*
+---@field terminal boolean takes control sequences
+---@field colour boolean
+---@field failure? { message: string, number: integer } of the first write that failed
+
+local function open(file, fd)
+  local terminal = core.is_terminal(fd) and os.getenv "TERM" ~= "dumb"
+  return { file = file, terminal = terminal, colour = terminal and (os.getenv "NO_COLOR" or "") == "" }
+end
+
+---@type cordon.cli.Stream
+console.stdout = open(io.stdout, 1)
+---@type cordon.cli.Stream
+console.stderr = open(io.stderr, 2)
+
+local has_status = false
+
+local function record(stream, ok, message, number)
+  if not ok and not stream.failure then
+    stream.failure = { message = message, number = number }
+  end
+end
+
+--- Shows one line on a terminal's stderr until the next write. With no text, removes it.
+---@param text? string
+function console.status(text)
+  if console.stderr.terminal and (text or has_status) then
+    io.stderr:write("\r" .. (text or "") .. "\27[K")
+    has_status = text ~= nil
+  end
+end
+
+---@param stream cordon.cli.Stream
+---@param bytes string
+function console.write(stream, bytes)
+  console.status()
+  if stream == console.stderr then
+    record(console.stdout, io.stdout:flush()) -- the two keep their order in one file
+  end
+  record(stream, stream.file:write(bytes))
+end
+
+---@param stream cordon.cli.Stream
+---@param style? string
+---@param text string
+---@return string
+function console.paint(stream, style, text)
+  if stream.colour and style and text ~= "" then
+    return "\27[" .. COLOURS[style] .. "m" .. text .. "\27[0m"
+  end
+  return text
+end
+
+--- Writes a message to stderr. Its later lines are indented, so none can pass for a new message.
+---@param prefix string
+---@param message string
+---@param style? string of the prefix
+function console.say(prefix, message, style)
+  local text = require("cordon.cli.text").escape(message:gsub("\n+$", ""), true):gsub("\n", "\n  ")
+  console.write(console.stderr, console.paint(console.stderr, style, prefix) .. text .. "\n")
+end
+
+--- Flushes, and gives the exit status if stdout has lost anything.
+---@param command cordon.cli.Command
+---@return integer?
+function console.finish(command)
+  console.status()
+  record(console.stdout, io.stdout:flush())
+  local failure = console.stdout.failure
+  if failure and failure.number == EPIPE then
+    return 128 + SIGPIPE
+  elseif failure then
+    console.say("cordon: ", "cannot write to stdout: " .. failure.message, "bad")
+    return command.recipe and command.recipe.passthrough and 125 or 3
+  end
+end
+
+return console
