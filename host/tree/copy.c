@@ -1,0 +1,229 @@
+/* Makes the directories, then the files and links on every core, and gives each directory its mode
+ * and time last, when nothing more will be made in it. */
+
+#include "tree/copy.h"
+
+#include "base/io.h"
+#include "tree/pass.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    STEP_BYTES = 8 << 20 /* between two looks at cancellation */
+};
+
+typedef struct copying {
+    cd_tree *source, *copy;
+    const cd_copy_options *options;
+    const char *path;
+    atomic_bool no_reflink, no_copy_range; /* once refused, not tried again */
+} copying;
+
+static int fail_to_create(const copying *job, uint32_t index, cd_error *error) {
+    return cd_fail_errno(error, "cannot create %s",
+                         cd_tree_label(job->copy, index, job->path).text);
+}
+
+static mode_t mode_for(const copying *job, uint32_t index) {
+    mode_t mode = job->source->entries[index].stamp.mode;
+    if (job->options->keep_modes)
+        return mode & (S_ISDIR(mode) ? 01777 : 0777);
+    if (index == 0)
+        return 0700;
+    return S_ISDIR(mode) || (mode & S_IXUSR) ? 0755 : 0644;
+}
+
+static void times_for(const copying *job, uint32_t index, struct timespec times[2]) {
+    const int64_t second = 1000000000;
+    int64_t mtime = job->source->entries[index].stamp.mtime_ns;
+    bool borrow = mtime % second < 0;
+    times[0] = (struct timespec){.tv_nsec = UTIME_OMIT};
+    times[1] = (struct timespec){mtime / second - borrow, mtime % second + borrow * second};
+}
+
+/* Gives a file or directory its attributes, and records its stamp. */
+static int finish(copying *job, uint32_t index, int fd) {
+    const cd_copy_options *options = job->options;
+    struct timespec times[2];
+    struct stat status;
+    times_for(job, index, times);
+    if ((options->keep_times && futimens(fd, times) < 0) || fchmod(fd, mode_for(job, index)) < 0 ||
+        (options->set_owner && fchown(fd, options->uid, options->gid) < 0) ||
+        fstat(fd, &status) < 0)
+        return -1;
+    job->copy->entries[index].stamp = cd_stamp_of(&status);
+    return 0;
+}
+
+static ssize_t copy_some(cd_visitor *visitor, int from, int to, off_t at, size_t length) {
+    copying *job = visitor->context;
+    if (!job->no_copy_range) {
+        loff_t read_at = at;
+        loff_t write_at = at;
+        ssize_t count = copy_file_range(from, &read_at, to, &write_at, length, 0);
+        if (count > 0)
+            return count;
+        /* Kernels refuse in many ways. A real failure will show again below. */
+        job->no_copy_range = true;
+    }
+    length = length < CD_PASS_BUFFER_BYTES ? length : CD_PASS_BUFFER_BYTES;
+    ssize_t count = pread(from, visitor->buffer, length, at);
+    if (count > 0 &&
+        (lseek(to, at, SEEK_SET) < 0 || cd_write_all(to, visitor->buffer, (size_t)count) < 0))
+        return -1;
+    return count;
+}
+
+/* Stops early at the file's end, or when cancelled. */
+static int copy_range(cd_visitor *visitor, int from, int to, off_t at, off_t end) {
+    while (at < end && cd_site_poll(&visitor->site) == 0) {
+        size_t length = end - at < STEP_BYTES ? (size_t)(end - at) : STEP_BYTES;
+        ssize_t count = copy_some(visitor, from, to, at, length);
+        if (count <= 0)
+            return (int)count;
+        at += count;
+    }
+    return 0;
+}
+
+/* Holes stay holes, so a copy never needs more room than its source. */
+static int copy_sparse(cd_visitor *visitor, int from, int to, off_t size) {
+    for (off_t at = 0; at < size && cd_site_poll(&visitor->site) == 0;) {
+        off_t data = lseek(from, at, SEEK_DATA);
+        if (data < 0 && errno == ENXIO)
+            break;
+        off_t hole = data < 0 ? -1 : lseek(from, data, SEEK_HOLE);
+        off_t end = hole <= at || hole > size ? size : hole;
+        if (copy_range(visitor, from, to, data < 0 ? at : data, end) < 0)
+            return -1;
+        at = end;
+    }
+    return ftruncate(to, size);
+}
+
+static int copy_contents(cd_visitor *visitor, int from, int to, const struct stat *status) {
+    copying *job = visitor->context;
+    if (status->st_size == 0 || (!job->no_reflink && ioctl(to, FICLONE, from) == 0))
+        return 0;
+    job->no_reflink = true;
+    if (status->st_blocks < status->st_size / 512)
+        return copy_sparse(visitor, from, to, status->st_size);
+    return copy_range(visitor, from, to, 0, status->st_size);
+}
+
+static void drop(copying *job, uint32_t index) {
+    job->source->entries[index].gone = job->copy->entries[index].gone = true;
+}
+
+static int copy_file(cd_visitor *visitor, uint32_t index, int parent) {
+    copying *job = visitor->context;
+    struct stat status;
+    CD_AUTO_CLOSE int from = cd_visitor_open(visitor, index, &status);
+    if (from < 0) {
+        if (!cd_errno_is_excused(job->source->flags))
+            return cd_fail_entry(job->source, index, &visitor->site);
+        drop(job, index);
+        return 0;
+    }
+    job->source->entries[index].stamp = cd_stamp_of(&status);
+    CD_AUTO_CLOSE int to = openat(parent, cd_tree_name(job->copy, index),
+                                  O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (to < 0 || copy_contents(visitor, from, to, &status) < 0 || finish(job, index, to) < 0)
+        return fail_to_create(job, index, visitor->site.error);
+    cd_site_advance(&visitor->site, status.st_size);
+    return cd_site_poll(&visitor->site);
+}
+
+static int copy_link(copying *job, uint32_t index, int parent) {
+    const cd_copy_options *options = job->options;
+    const char *name = cd_tree_name(job->copy, index);
+    struct timespec times[2];
+    struct stat status;
+    times_for(job, index, times);
+    if (symlinkat(cd_tree_target(job->copy, index), parent, name) < 0 ||
+        (options->keep_times && utimensat(parent, name, times, AT_SYMLINK_NOFOLLOW) < 0) ||
+        (options->set_owner &&
+         fchownat(parent, name, options->uid, options->gid, AT_SYMLINK_NOFOLLOW) < 0) ||
+        fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return -1;
+    job->copy->entries[index].stamp = cd_stamp_of(&status);
+    return 0;
+}
+
+static int copy_entry(cd_visitor *visitor, uint32_t index) {
+    copying *job = visitor->context;
+    const cd_entry *entry = &job->source->entries[index];
+    if (!S_ISREG(entry->stamp.mode) && !S_ISLNK(entry->stamp.mode)) {
+        if (!S_ISDIR(entry->stamp.mode))
+            drop(job, index);
+        return 0;
+    }
+    int parent = cd_cursor_seek(&visitor->mirror, entry->parent);
+    if (parent >= 0 && S_ISREG(entry->stamp.mode))
+        return copy_file(visitor, index, parent);
+    if (parent < 0 || copy_link(job, index, parent) < 0)
+        return fail_to_create(job, index, visitor->site.error);
+    return 0;
+}
+
+static int make_directory(copying *job, cd_cursor *cursor, uint32_t index) {
+    int parent = cd_cursor_seek(cursor, job->copy->entries[index].parent);
+    return parent < 0 ? -1 : mkdirat(parent, cd_tree_name(job->copy, index), 0700);
+}
+
+/* The cursor stays above the directory, since the new mode may forbid leaving it by "..". */
+static int finish_directory(copying *job, cd_cursor *cursor, uint32_t index) {
+    if (index == 0)
+        return finish(job, 0, cursor->root);
+    int parent = cd_cursor_seek(cursor, job->copy->entries[index].parent);
+    if (parent < 0)
+        return -1;
+    CD_AUTO_CLOSE int fd = openat(parent, cd_tree_name(job->copy, index),
+                                  O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return fd < 0 ? -1 : finish(job, index, fd);
+}
+
+static int copy_all(copying *job, const cd_site *from, cd_cursor *cursor) {
+    const cd_tree *tree = job->copy;
+    for (uint32_t index = 1; index < tree->count; index++) {
+        if (cd_site_poll(from) < 0)
+            return -1;
+        if (S_ISDIR(tree->entries[index].stamp.mode) && make_directory(job, cursor, index) < 0)
+            return fail_to_create(job, index, from->error);
+    }
+    cd_site_expect(from, tree->bytes);
+    cd_pass pass = {copy_entry, job, true, cursor->root};
+    if (cd_pass_run(job->source, from, &pass) < 0)
+        return -1;
+    for (uint32_t index = tree->count; index-- > 0;)
+        if (S_ISDIR(tree->entries[index].stamp.mode) && finish_directory(job, cursor, index) < 0)
+            return fail_to_create(job, index, from->error);
+    cd_tree_compact(job->source);
+    cd_tree_compact(job->copy);
+    return job->source->flags & CD_TREE_LIVE ? 0 : cd_tree_check_stamps(job->source, from);
+}
+
+cd_tree *cd_tree_copy(cd_tree *source, const cd_site *from, int to, const char *to_path,
+                      const cd_copy_options *options) {
+    cd_tree *copy = cd_tree_clone(source);
+    if (!copy) {
+        cd_fail_memory(from->error);
+        return NULL;
+    }
+    /* Nothing was left out of the copy, so nothing is when it is scanned again. */
+    copy->flags = 0;
+    copy->exclude.length = copy->include.length = 0;
+    copy->seen_ns = cd_stamp_clock();
+    copying job = {.source = source, .copy = copy, .options = options, .path = to_path};
+    cd_cursor cursor = cd_cursor_at(copy, to);
+    int status = copy_all(&job, from, &cursor);
+    cd_cursor_close(&cursor);
+    if (status == 0)
+        return copy;
+    cd_tree_release(copy);
+    return NULL;
+}
