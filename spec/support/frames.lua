@@ -8,7 +8,7 @@ local frames = {}
 local stack = {}
 
 function frames.innermost()
-  return stack[#stack] or error("support works only under spec/support/main.lua or frames.run", 3)
+  return stack[#stack] or error("support works only under spec/support/main.lua or script.lua", 3)
 end
 
 function frames.outermost()

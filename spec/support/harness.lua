@@ -10,8 +10,6 @@ local report = require "support.report"
 local system = require "support.system"
 local task = require "cordon.task"
 
-local harness = {}
-
 local DEADLINE = tonumber(os.getenv "CORDON_SPEC_DEADLINE") or 60
 -- Five times as long for a spec with #slow in its name.
 local SLOW = 5
@@ -114,14 +112,7 @@ local function run_busted(arguments)
   end
 end
 
---- Gives whether every spec passed.
-function harness.run(arguments)
-  frames.run(function()
-    isolate_environment()
-    run_busted(arguments)
-  end)
-  system.watchdog(0)
-  return report.finish()
-end
-
-return harness
+isolate_environment()
+run_busted(arg)
+system.watchdog(0)
+return report.finish()

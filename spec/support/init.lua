@@ -85,6 +85,29 @@ function support.need(name)
   return process.which(name) or support.skip(name .. " is not installed")
 end
 
+local function fetch(kind, name)
+  local script = places.source .. "/tests/scripts/fetch.sh"
+  return (process.output({ "bash", script, kind, name, timeout = 280 }):gsub("\n$", ""))
+end
+
+--- For interop and benchmarks: the directory whose node_modules has the packages that are pinned
+--- in tests/packages/npm/NAME.txt. They are installed on first use.
+function support.npm(name)
+  return fetch("npm", name)
+end
+
+--- The same for tests/packages/conda/NAME.txt. The programs are in the directory's bin.
+function support.conda(name)
+  return fetch("conda", name)
+end
+
+--- A temporary copy of the checkout, without its builds or its history.
+function support.copy_checkout()
+  local copy = files.tmpdir()
+  process.output { "bash", places.source .. "/tests/scripts/copy.sh", copy }
+  return copy
+end
+
 local compiled, compiled_count = {}, 0
 
 --- Builds C, given as text or as a path from the top of the checkout, once in a run. Gives the

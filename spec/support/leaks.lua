@@ -9,8 +9,6 @@ local waiting = require "support.waiting"
 
 local leaks = {}
 
--- Sandboxes are torn down a moment after their result.
-local GRACE = tonumber(os.getenv "CORDON_SPEC_GRACE") or 10
 -- The one child that a host keeps, with a socket to it, once it has started a sandbox.
 local KEEPER = "cordon-sandbox"
 
@@ -99,7 +97,7 @@ function leaks.check(before)
   waiting.poll(function()
     left = since(before)
     return next(left) == nil
-  end, GRACE)
+  end, waiting.GRACE)
   collectgarbage "restart"
   local names = {}
   for name, thing in pairs(left) do

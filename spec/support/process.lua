@@ -9,6 +9,9 @@ local waiting = require "support.waiting"
 
 local process = {}
 
+--- The pids of the children that were started here and are still to be reaped.
+process.unreaped = {}
+
 local SIGNALS = { HUP = 1, INT = 2, QUIT = 3, KILL = 9, USR1 = 10, USR2 = 12, PIPE = 13 }
 SIGNALS.TERM, SIGNALS.CONT, SIGNALS.STOP, SIGNALS.TSTP, SIGNALS.WINCH = 15, 18, 19, 20, 28
 
@@ -110,7 +113,7 @@ local function pump(self)
       waiting.pause(self.active_at)
     end
   until status
-  self.reaped = true
+  self.reaped, process.unreaped[self.pid] = true, nil
   for _ = 1, 64 do
     if not exchange(self) then
       break
@@ -223,6 +226,7 @@ function Process:close()
       self.reaped = self.reaped or system.reap(self.pid) ~= false
       return self.reaped
     end)
+    process.unreaped[self.pid] = nil
   end)
   for name in pairs(self.fds) do
     close_end(self, name)
@@ -284,6 +288,7 @@ function process.start(options)
     timeout = options.timeout or waiting.PATIENCE,
     active_at = task.now(),
   }, Process)
+  process.unreaped[pid] = true
   self.pump = task.start(pump, self)
   frames.defer(function()
     self:close()

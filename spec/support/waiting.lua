@@ -6,6 +6,8 @@ local waiting = {}
 
 --- Long enough for a loaded machine: a bound is there to end a hang, not to measure speed.
 waiting.PATIENCE = 30
+--- How long leftovers get to go away: sandboxes are torn down a moment after their result.
+waiting.GRACE = tonumber(os.getenv "CORDON_SPEC_GRACE") or 10
 
 --- Sleeps for longer the longer nothing has happened.
 function waiting.pause(idle_since)

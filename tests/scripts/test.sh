@@ -1,0 +1,55 @@
+# shellcheck shell=bash
+# ./dev test: builds what each pass needs and hands the files to run_tests.lua.
+source "$(dirname "$0")/common.sh"
+
+passes=()
+files=()
+while (($#)); do
+  case $1 in
+  --pass)
+    [[ ${2:-} =~ ^(plain|user|sanitized)$ ]] || die "--pass takes plain, user or sanitized"
+    [[ $2 != user ]] || ((EUID == 0)) || die "only root can run the pass as another user"
+    passes+=("$2")
+    shift
+    ;;
+  -*) die "test has no option $1" ;;
+  *) files+=("$(from_top "$1")") ;;
+  esac
+  shift
+done
+if ((${#passes[@]} == 0)); then
+  passes=(plain sanitized)
+  if ((EUID == 0)); then passes+=(user); fi
+fi
+((${#files[@]})) || files=(spec tests)
+mapfile -t files < <(find "${files[@]}" -path tests/interop -prune -o -path tests/fixtures -prune \
+  -o \( -name '*_spec.lua' -o -path 'tests/unit/*_test.c' \) -print | sort -u)
+((${#files[@]})) || die "no *_spec.lua or tests/unit/*_test.c among the files"
+
+need_packages build test
+make_work_dir
+build build -DCORDON_TESTS=ON
+
+# The ordinary user gets a copy, since the checkout may lie where only root can read.
+stage() {
+  copy_source "$1"
+  tar -c --exclude=CMakeFiles build/ | tar -x -C "$1"
+  chmod -R a+rX "$1"
+}
+
+arguments=()
+for pass in "${passes[@]}"; do
+  case $pass in
+  plain) arguments+=(--pass plain "$top" build) ;;
+  user)
+    stage "$work/copy"
+    arguments+=(--pass user "$work/copy" build)
+    ;;
+  sanitized)
+    build build-sanitized -DCORDON_TESTS=ON -DCORDON_SANITIZE=ON \
+      -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -g'
+    arguments+=(--pass sanitized "$top" build-sanitized)
+    ;;
+  esac
+done
+run_lua tests/scripts/run_tests.lua "${arguments[@]}" "${files[@]}"
