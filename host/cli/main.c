@@ -49,6 +49,7 @@ static int start(lua_State *L) {
 /* With one of the three closed, the next file opened would be taken for it. */
 static bool fill_standard_descriptors(void) {
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        /* NOLINTNEXTLINE(android-cloexec-open): these three are meant to be inherited */
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
             return false;
     return true;

@@ -28,8 +28,8 @@ int main(int argc, char **argv) {
     if (argc < 4)
         return 2;
     lua_State *L = luaL_newstate();
-    FILE *table = fopen(argv[1], "w");
-    FILE *blob = fopen(argv[2], "wb");
+    FILE *table = fopen(argv[1], "we");
+    FILE *blob = fopen(argv[2], "wbe");
     if (!L || !table || !blob) {
         perror("bundle");
         return 1;

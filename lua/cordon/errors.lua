@@ -20,7 +20,7 @@ function Error.__concat(left, right)
   return tostring(left) .. tostring(right)
 end
 
--- What the system says of a path that the caller named, and a stated limit, are the caller's to fix.
+-- A stated limit, and what the system says of a path that the caller named, are theirs to fix.
 local CALLERS_FAULT = {
   not_found = true,
   permission_denied = true,

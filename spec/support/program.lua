@@ -54,7 +54,8 @@ function program.start(options)
   local child = process.start(copy)
   function child.inspect(result)
     if system.sanitized and result.code == program.SANITIZER_EXIT then
-      assert(not result.stderr:find "Sanitizer" and not result.stderr:find "runtime error", result.stderr)
+      local reported = result.stderr:find "Sanitizer" or result.stderr:find "runtime error"
+      assert(not reported, result.stderr)
     end
     if asks_for_json(argv) and result.code then
       local value = cjson.decode(result.stdout)

@@ -9,7 +9,4 @@ require "support"
 
 local script = assert(loadfile(arg[1]))
 _G.arg = table.move(arg, 1, #arg, 0, {})
-if not require("support.frames").run(script) then
-  -- Clean-up is over. Unlike an error, this adds nothing to the script's last line.
-  os.exit(1)
-end
+return require("support.frames").run(script) and 0 or 1

@@ -54,7 +54,7 @@ check_stylua() {
   local directory
   directory=$(bash tests/scripts/fetch.sh npm stylua) || return
   if [[ $fix ]]; then set -- -- "$@"; else set -- --check -- "$@"; fi
-  "$directory"/node_modules/@johnnymorganz/stylua-bin-linux-*/stylua "$@"
+  "$directory/node_modules/.bin/stylua" "$@"
 }
 
 check_shellcheck() {
@@ -66,14 +66,17 @@ check_lua_language_server() {
   local server findings
   server=$(command -v lua-language-server) ||
     server=$(bash tests/scripts/fetch.sh conda lua-language-server)/bin/lua-language-server || return
-  "$server" --check="$top" --checklevel=Warning --check_format=pretty \
+  "$server" --locale=en-us --check="$top" --checklevel=Warning --check_format=pretty \
     --logpath="$work/log" --metapath="$work/meta" >"$work/types" 2>&1 || true
   grep -q 'Diagnosis complete' "$work/types" || {
     cat "$work/types"
     return 1
   }
-  findings=$(sed 's/\x1b\[[0-9;]*m//g' "$work/types" | tr '\r' '\n' | grep -F "$(printf '%s:\n' "$@")") ||
-    return 0
+  findings=$(sed 's/\x1b\[[0-9;]*m//g' "$work/types" | tr '\r' '\n' | awk -v files=" $* " '
+    match($0, /^[^ :]+:[0-9]+:[0-9]+ /) { split($0, place, ":"); show = index(files, " " place[1] " ") }
+    /^(Diagnosis|[>=]+ [0-9])/ { show = 0 }
+    show && NF')
+  [[ $findings ]] || return 0
   printf '%s\n' "$findings"
   return 1
 }

@@ -145,10 +145,21 @@ local function run(job)
 
   local title = ("%s (%s)"):format(job.file, job.pass.name)
   local time = seconds >= SLOW_SECONDS and (" in %.0f s"):format(seconds) or ""
-  print(("%-7s %s: %d passed%s"):format(counts.failed > 0 and "FAILED" or "ok", title, counts.passed, time))
+  print(
+    ("%-7s %s: %d passed%s"):format(
+      counts.failed > 0 and "FAILED" or "ok",
+      title,
+      counts.passed,
+      time
+    )
+  )
   if counts.failed > 0 then
     table.insert(failures, title)
-    io.write(ended and result.stdout .. result.stderr or "", fault and tostring(fault) .. "\n" or "", "\n")
+    io.write(
+      ended and result.stdout .. result.stderr or "",
+      fault and tostring(fault) .. "\n" or "",
+      "\n"
+    )
   elseif counts.skipped > 0 then
     for line in result.stdout:gmatch "[^\n]*SKIP[^\n]*" do
       print("        " .. line)
@@ -159,7 +170,8 @@ local function run(job)
 end
 
 local jobs = plan(parse(arg))
-local survivors = orphans.watch(task.map, jobs, run, { jobs = tonumber(os.getenv "CORDON_SPEC_JOBS") })
+local survivors =
+  orphans.watch(task.map, jobs, run, { jobs = tonumber(os.getenv "CORDON_SPEC_JOBS") })
 for _, survivor in ipairs(survivors) do
   totals.failed = totals.failed + 1
   table.insert(failures, "a process outlived the spec that started it: " .. survivor)

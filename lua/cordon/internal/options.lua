@@ -32,7 +32,10 @@ function options.check(given, shape)
       local advice = nearest and (" (did you mean '%s'?)"):format(nearest) or ""
       error(("unknown option '%s'%s"):format(tostring(key), advice), 3)
     elseif not matches(value, wanted) then
-      error(("option '%s' must be %s, not %s"):format(key, (wanted:gsub("|", " or ")), type(value)), 3)
+      error(
+        ("option '%s' must be %s, not %s"):format(key, (wanted:gsub("|", " or ")), type(value)),
+        3
+      )
     end
   end
   return given
