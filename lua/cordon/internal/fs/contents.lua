@@ -48,10 +48,12 @@ local function read_stream(path, limit)
     return nil, problem
   end
   local bytes, failure = reader:read_all { limit = limit }
-  if errors.is(failure, "output_limit") then
+  if bytes then
+    return bytes
+  elseif errors.is(failure, "output_limit") then
     failure = errors.new("too_large", ("%s is larger than the limit of %d bytes"):format(path, limit))
   end
-  return bytes, failure
+  return nil, failure
 end
 
 ---@param path string
