@@ -15,6 +15,9 @@ function script.run(command, source, first)
   if not chunk then
     return nil, problem
   end
+  if command.json and files.declares_recipe(source) then
+    require("cordon.cli.ending").divert_print()
+  end
   local words = command.words
   local arguments = table.move(words, first, #words, 1, { [-1] = words[0], [0] = source.path })
   rawset(_G, "arg", arguments)

@@ -60,6 +60,14 @@ function files.text(source)
   return text
 end
 
+--- Whether the file reads like a recipe, which is all that can be known without running it.
+---@param source cordon.internal.Source
+---@return boolean
+function files.declares_recipe(source)
+  local text = files.text(source)
+  return not text or ("\n" .. text):gsub("\n[ \t]*%-%-[^\r\n]*", ""):find "%.recipe%s*[({]" ~= nil
+end
+
 --- Compiles the file without running it.
 ---@param source cordon.internal.Source
 ---@return function?, cordon.Error?

@@ -153,6 +153,20 @@ function recipe.outcome(self, result, problem)
   return status
 end
 
+--- The JSON Schema of the input.
+---@param self cordon.Recipe
+---@param options? { sandbox?: boolean } false leaves the sandbox options out
+---@return table
+function recipe.schema(self, options)
+  return require("cordon.internal.recipe.schema").of(self, options)
+end
+
+--- Every recipe that can be found, sorted by name.
+---@return cordon.internal.Entry[]
+function recipe.list()
+  return require("cordon.internal.recipe.catalog").list()
+end
+
 --- `cordon.call`.
 ---@param name string|cordon.Recipe
 ---@param given? table

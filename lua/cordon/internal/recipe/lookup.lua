@@ -52,7 +52,10 @@ end
 ---@field text? string
 ---@field recipe? cordon.Recipe for a bundled one
 
-local function from_bundle(name)
+--- The bundled recipe with this name, whatever the user has.
+---@param name string
+---@return cordon.internal.Source?
+function lookup.bundled(name)
   if not bundled[name] then
     local chunk = core.load_bundled("recipes/" .. name:gsub("%.", "/") .. ".lua")
     if not chunk then
@@ -78,7 +81,7 @@ function lookup.first(names)
     end
   end
   for _, name in ipairs(names) do
-    local source = from_bundle(name)
+    local source = lookup.bundled(name)
     if source then
       return source
     end
