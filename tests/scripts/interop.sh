@@ -14,4 +14,4 @@ make_work_dir
 build build -DCORDON_TESTS=ON
 # A spec may have to download its peer first.
 export CORDON_SPEC_DEADLINE=${CORDON_SPEC_DEADLINE:-300}
-run_lua tests/scripts/run_tests.lua --pass plain "$top" build "${files[@]}"
+run_lua tests/scripts/run_tests.lua --pass plain "$top" "$top/build" "${files[@]}"

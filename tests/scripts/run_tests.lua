@@ -15,7 +15,7 @@ local function parse(arguments)
   local passes, at = {}, 1
   while arguments[at] == "--pass" do
     local name, checkout, build = table.unpack(arguments, at + 1, at + 3)
-    table.insert(passes, { name = name, checkout = checkout, build = checkout .. "/" .. build })
+    table.insert(passes, { name = name, checkout = checkout, build = build })
     at = at + 4
   end
   return passes, table.move(arguments, at, #arguments, 1, {})

@@ -40,15 +40,15 @@ stage() {
 arguments=()
 for pass in "${passes[@]}"; do
   case $pass in
-  plain) arguments+=(--pass plain "$top" build) ;;
+  plain) arguments+=(--pass plain "$top" "$top/build") ;;
   user)
     stage "$work/copy"
-    arguments+=(--pass user "$work/copy" build)
+    arguments+=(--pass user "$work/copy" "$work/copy/build")
     ;;
   sanitized)
     build build-sanitized -DCORDON_TESTS=ON -DCORDON_SANITIZE=ON \
       -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -g'
-    arguments+=(--pass sanitized "$top" build-sanitized)
+    arguments+=(--pass sanitized "$top" "$top/build-sanitized")
     ;;
   esac
 done

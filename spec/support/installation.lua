@@ -1,0 +1,31 @@
+-- Shows that an installed cordon has all its parts, once its source and build are out of reach.
+
+local assert = require "luassert"
+local support = require "support"
+
+local installation = {}
+
+local SCRIPT = [[
+require("cordon").hash.sha256(("x"):rep(1 << 22))
+local maps <close> = io.open "/proc/self/maps"
+print(maps:read("a"):match "(/[^\n]*)/lib/cordon/plugins/openssl%.so")
+]]
+
+local function private_files(prefix)
+  return support.output { "sh", "-c", "find . ! -type d | sort", cwd = prefix .. "/lib/cordon" }
+end
+
+--- `wrapper` is the words, if any, that go before the installed program.
+function installation.prove(prefix, wrapper)
+  local cwd = support.tree { ["plugin.lua"] = SCRIPT, abc = "abc" }
+  local function cordon(...)
+    local words = { prefix .. "/bin/cordon", ... }
+    local argv = table.move(words, 1, #words, #wrapper + 1, { table.unpack(wrapper) })
+    return support.output { argv = argv, cwd = cwd }
+  end
+  assert.equal(private_files(support.build_dir), private_files(prefix))
+  assert.equal(support.output { support.program, "list" }, cordon "list")
+  assert.equal(prefix .. "\n", cordon "plugin.lua")
+end
+
+return installation
