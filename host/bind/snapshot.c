@@ -135,8 +135,13 @@ static int tree_close(lua_State *L) {
 /* Pushes the tree that the work made, or false. */
 static int push_made(lua_State *L, cd_work *work) {
     static const luaL_Reg methods[] = {
-        {"summary", tree_summary}, {"find", tree_find},   {"next", tree_next}, {"entry", tree_entry},
-        {"stamp", tree_stamp},     {"close", tree_close}, {NULL, NULL},
+        {"summary", tree_summary},
+        {"find", tree_find},
+        {"next", tree_next},
+        {"entry", tree_entry},
+        {"stamp", tree_stamp},
+        {"close", tree_close},
+        {NULL, NULL},
     };
     tree_work *job = (tree_work *)work;
     if (job->made) {
@@ -191,12 +196,9 @@ static tree_work *new_scan(lua_State *L, const cd_work_type *type) {
         const char *name;
         unsigned flag;
     } flags[] = {
-        {"gitignore", CD_TREE_GITIGNORE},
-        {"skip_special", CD_TREE_SKIP_SPECIAL},
-        {"list_special", CD_TREE_KEEP_SPECIAL},
-        {"skip_unreadable", CD_TREE_SKIP_UNREADABLE},
-        {"contain_links", CD_TREE_CONTAIN_LINKS},
-        {"live", CD_TREE_LIVE},
+        {"gitignore", CD_TREE_GITIGNORE},         {"skip_special", CD_TREE_SKIP_SPECIAL},
+        {"list_special", CD_TREE_KEEP_SPECIAL},   {"skip_unreadable", CD_TREE_SKIP_UNREADABLE},
+        {"contain_links", CD_TREE_CONTAIN_LINKS}, {"live", CD_TREE_LIVE},
     };
     luaL_checktype(L, 2, LUA_TTABLE);
     tree_work *job = new_work(L, type);

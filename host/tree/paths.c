@@ -76,9 +76,9 @@ static int list_matches(const cd_tree *tree, const cd_globs *globs, bool content
         if (add_record(tree, index, 'f', site, records) < 0)
             return -1;
         if (entry->depth <= match_depth) {
-            bool matched = cd_globs_judge(globs, records->data + start + 1,
-                                          records->length - start - 2,
-                                          S_ISDIR(entry->stamp.mode)) > 0;
+            bool matched =
+                cd_globs_judge(globs, records->data + start + 1, records->length - start - 2,
+                               S_ISDIR(entry->stamp.mode)) > 0;
             match_depth = matched ? entry->depth : CD_NO_ENTRY;
         }
         if (match_depth == CD_NO_ENTRY)

@@ -143,8 +143,8 @@ static bool take_entry(reader *in, cd_tree *tree, bool root) {
         return false;
     if (stores_digest(tree, entry))
         take_into(in, entry->digest, sizeof entry->digest);
-    in->failed |= entry->stamp.size < 0 ||
-                  !(S_ISDIR(mode) || (!root && (S_ISREG(mode) || S_ISLNK(mode))));
+    in->failed |=
+        entry->stamp.size < 0 || !(S_ISDIR(mode) || (!root && (S_ISREG(mode) || S_ISLNK(mode))));
     return !in->failed;
 }
 
