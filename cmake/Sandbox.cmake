@@ -1,1 +1,19 @@
-# The program that builds and supervises sandboxes.
+# The program that builds and supervises sandboxes. It is static: it starts sooner, and it must
+# keep running after it has let go of the host's files.
+
+add_executable(cordon_filters host/tools/filters.c)
+target_include_directories(cordon_filters PRIVATE host)
+target_link_libraries(cordon_filters PRIVATE PkgConfig::SECCOMP)
+add_custom_command(OUTPUT ${generated}/filters.inc
+  COMMAND cordon_filters ${generated}/filters.inc
+  DEPENDS cordon_filters
+  COMMENT "Compiling the system-call filters")
+
+file(GLOB sandbox_sources CONFIGURE_DEPENDS host/sandbox/program/*.c)
+add_executable(cordon_sandbox ${sandbox_sources} ${generated}/filters.inc
+  host/sandbox/channel.c host/base/buffer.c host/base/heap.c host/base/io.c)
+target_include_directories(cordon_sandbox PRIVATE host ${generated})
+target_link_options(cordon_sandbox PRIVATE -static-pie)
+set_target_properties(cordon_sandbox PROPERTIES
+  OUTPUT_NAME cordon-sandbox RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CORDON_PRIVATE_DIR})
+install(TARGETS cordon_sandbox RUNTIME DESTINATION ${CORDON_PRIVATE_DIR})

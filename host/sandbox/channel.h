@@ -1,0 +1,65 @@
+/* The messages between a host and its sandboxes, over sequenced-packet sockets.
+ *
+ *   host -> launcher   CREATE   number: the kind; descriptor: the new sandbox's end of its channel
+ *   host -> init       PLAN     descriptors: the plan, stdin, stdout, stderr
+ *   host -> init       SIGNAL   number: a signal for the command's process group
+ *   host -> init       STOP     word: the status to report
+ *   init -> host       STARTED  text: the layers in force; descriptor: a terminal's master, if any
+ *   init -> host       ENDED    the tree is dead; descriptors: the root, and the changes, if any
+ *   init -> host       FAILED   word and text: an error's code and message; nothing ran
+ *
+ * The end of a channel ends its sandbox. Both sides are built together, so nothing is versioned. */
+
+#ifndef CD_SANDBOX_CHANNEL_H
+#define CD_SANDBOX_CHANNEL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* What must be known to prepare a sandbox before its command is. */
+enum {
+    CD_KIND_NAMESPACES = 1,
+    CD_KIND_HOST_NETWORK = 2,
+    CD_KIND_ALLOW_DEBUG = 4,
+    CD_KIND_ALLOW_NAMESPACES = 8,
+};
+
+enum {
+    CD_LAUNCHER_CHANNEL = 3, /* the descriptor that the sandbox program is started with */
+    CD_MESSAGE_DESCRIPTORS = 6,
+    /* The host user of root's sandboxes. Not nobody, who may own services and files. */
+    CD_STAND_IN = 65533,
+};
+
+typedef enum cd_message_type {
+    CD_MESSAGE_CREATE,
+    CD_MESSAGE_PLAN,
+    CD_MESSAGE_SIGNAL,
+    CD_MESSAGE_STOP,
+    CD_MESSAGE_READY, /* between init and the process that becomes the command */
+    CD_MESSAGE_STARTED,
+    CD_MESSAGE_ENDED,
+    CD_MESSAGE_FAILED,
+} cd_message_type;
+
+typedef struct cd_message {
+    cd_message_type type;
+    int number; /* of ENDED, the command's wait status */
+    int64_t wall_us, cpu_us, max_rss_kb;
+    bool scratch_full;
+    char word[32];
+    char text[1024];
+    int descriptor_count;
+    int descriptors[CD_MESSAGE_DESCRIPTORS];
+} cd_message;
+
+int cd_channel_pair(int ends[2]);
+/* Adds `fd`, unless it is negative. The sender keeps it. */
+void cd_message_attach(cd_message *message, int fd);
+void cd_message_close(cd_message *message);
+/* Returns 0, or -1 with errno. */
+int cd_channel_send(int channel, const cd_message *message, bool wait);
+/* Returns 1, 0 at the end, or -1 with errno. The receiver owns the descriptors. */
+int cd_channel_receive(int channel, cd_message *message, bool wait);
+
+#endif

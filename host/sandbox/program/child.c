@@ -1,0 +1,139 @@
+/* The process that becomes the command. */
+
+#include "base/io.h"
+#include "sandbox/program/command.h"
+#include "sandbox/program/fail.h"
+#include "sandbox/program/filter.h"
+#include "sandbox/program/identity.h"
+#include "sandbox/program/kernel.h"
+#include "sandbox/program/landlock.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+/* Returns the new namespace. */
+static int make_network(void) {
+    must_be_allowed(unshare(CLONE_NEWNET), "create a network namespace");
+    CD_AUTO_CLOSE int any = must(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "make a socket");
+    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+    must_be_allowed(ioctl(any, SIOCSIFFLAGS, &loopback), "start the loopback interface");
+    return must(ioctl(any, SIOCGSKNS), "open the network namespace");
+}
+
+/* By the system call, since the C library hides the signals that it keeps for itself. */
+static void reset_signals(void) {
+    const uint64_t default_action[4] = {0};
+    for (int number = 1; number < NSIG; number++)
+        if (number != SIGKILL && number != SIGSTOP)
+            must(syscall(SYS_rt_sigaction, number, default_action, NULL, sizeof(uint64_t)),
+                 "reset signal %d", number);
+    const uint64_t none = 0;
+    must(syscall(SYS_rt_sigprocmask, SIG_SETMASK, &none, NULL, sizeof none), "unblock signals");
+}
+
+/* Never raises a limit that the caller is under. */
+static void lower_limit(int resource, rlim_t value, const char *name) {
+    struct rlimit limit;
+    must(getrlimit(resource, &limit), "read the limit on %s", name);
+    limit.rlim_cur = limit.rlim_max = value < limit.rlim_max ? value : limit.rlim_max;
+    must(setrlimit(resource, &limit), "limit %s", name);
+}
+
+static cd_message hear_init(const sandbox *self) {
+    cd_message message;
+    if (cd_channel_receive(self->launch, &message, true) <= 0)
+        _exit(1);
+    return message;
+}
+
+static void confine(const sandbox *self, cd_message *ready) {
+    if (!(self->kind & CD_KIND_HOST_NETWORK))
+        cd_message_attach(ready, make_network());
+    must(unshare(CLONE_NEWCGROUP), "create a cgroup namespace");
+    if (self->stands_in) {
+        hear_init(self); /* it has written the maps */
+        identity_stand_in(self);
+    }
+    identity_drop_capabilities();
+    /* 1, unlike 0, also keeps a dump from a program that the host's core_pattern names. */
+    lower_limit(RLIMIT_CORE, 1, "core dumps");
+    must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");
+    filter_load(self->kind);
+}
+
+static _Noreturn void fail_to_execute(const char *name, const char *path, int number) {
+    if (number == ENOENT && path)
+        fail("command_not_found", "%s: its interpreter was not found", name);
+    if (number == ENOENT)
+        fail("command_not_found", "%s: command not found", name);
+    if (number == ENOMEM || number == EAGAIN)
+        fail("sandbox_failed", "cannot execute %s: %s", name, strerror(number));
+    fail("not_executable", "cannot execute %s: %s", name, strerror(number));
+}
+
+/* As execvp, except that no shell is asked to read a file that the kernel refuses. */
+static _Noreturn void execute(const char *name, const char *search, char **argv, char **envp) {
+    if (strchr(name, '/')) {
+        execve(name, argv, envp);
+        int number = errno == ENOTDIR ? ENOENT : errno;
+        fail_to_execute(name, access(name, F_OK) == 0 ? name : NULL, number);
+    }
+    int refusal = ENOENT;
+    for (const char *at = search; at && *name; at = at[0] ? at + 1 : NULL) {
+        int length = (int)strcspn(at, ":");
+        char path[PATH_MAX];
+        int needed = snprintf(path, sizeof path, "%.*s%s%s", length, at, length ? "/" : "", name);
+        at += length;
+        struct stat status;
+        if (needed >= PATH_MAX || stat(path, &status) < 0 || S_ISDIR(status.st_mode))
+            continue;
+        execve(path, argv, envp);
+        if (errno != EACCES)
+            fail_to_execute(name, path, errno);
+        refusal = EACCES;
+    }
+    fail_to_execute(name, NULL, refusal);
+}
+
+static _Noreturn void launch(const sandbox *self, const cd_message *order) {
+    plan wanted = plan_read(order->descriptors[0]);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        must(dup2(order->descriptors[1 + fd], fd), "connect a standard stream");
+    if (plan_number(&wanted, "terminal"))
+        must(ioctl(STDIN_FILENO, TIOCSCTTY, 0), "take the terminal");
+    const char *directory = plan_text(&wanted, "directory");
+    must(chdir(directory), "enter %s", directory);
+    /* An ordinary caller's init is counted with the command's processes. */
+    int64_t pids = plan_number(&wanted, "pids");
+    if (pids > 0)
+        lower_limit(RLIMIT_NPROC, (rlim_t)pids + !self->stands_in, "processes");
+    if (order->number & LAUNCH_WITH_LANDLOCK)
+        landlock_enforce(order->descriptors[4]);
+    if (order->number & LAUNCH_WITHOUT_SETUID)
+        filter_forbid_setuid();
+    execute(plan_text(&wanted, "program"), plan_text(&wanted, "search"),
+            plan_list(&wanted, "argument"), plan_list(&wanted, "variable"));
+}
+
+void child_run(sandbox *self) {
+    close(self->control);
+    fail_to(self->launch);
+    umask(self->umask);
+    must(setsid(), "start a session");
+    cd_message ready = {.type = CD_MESSAGE_READY};
+    if (self->kind & CD_KIND_NAMESPACES)
+        confine(self, &ready);
+    reset_signals();
+    must(cd_channel_send(self->launch, &ready, true), "report to init");
+    cd_message order = hear_init(self);
+    launch(self, &order);
+}

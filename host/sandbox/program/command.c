@@ -1,0 +1,86 @@
+/* Init's side of starting the command. */
+
+#include "sandbox/program/command.h"
+
+#include "base/io.h"
+#include "sandbox/program/cgroup.h"
+#include "sandbox/program/fail.h"
+#include "sandbox/program/identity.h"
+#include "sandbox/program/kernel.h"
+
+#include <linux/magic.h>
+#include <sched.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <sys/wait.h>
+
+void command_prepare(sandbox *self) {
+    int ends[2];
+    must(cd_channel_pair(ends), "make a channel to the command");
+    self->command = self->stands_in
+                        ? must_be_allowed(fork_into(CLONE_NEWUSER), "create a user namespace")
+                        : must(fork_into(0), "create the command's process");
+    bool is_child = self->command == 0;
+    self->launch = ends[is_child];
+    close(ends[!is_child]);
+    if (is_child)
+        child_run(self);
+}
+
+/* Gives the child's next message, or false at the end of its channel. Passes on its failure. */
+static bool hear_child(sandbox *self, cd_message *message) {
+    int status = must(cd_channel_receive(self->launch, message, true), "hear from the command");
+    if (status > 0 && message->type == CD_MESSAGE_FAILED) {
+        waitpid(self->command, NULL, 0);
+        cgroup_remove(self);
+        fail(message->word, "%s", message->text);
+    }
+    return status > 0;
+}
+
+void command_await(sandbox *self) {
+    cd_message ready;
+    if (!hear_child(self, &ready))
+        fail("sandbox_failed", "the command's process ended while it was being confined");
+    /* /proc/1/net would show the host's network to the sandbox. */
+    if (ready.descriptor_count > 0) {
+        must(setns(ready.descriptors[0], CLONE_NEWNET), "enter the sandbox's network");
+        init_enforce(self, "network_namespace");
+    }
+    cd_message_close(&ready);
+    if (self->kind & CD_KIND_NAMESPACES)
+        init_enforce(self, "no_new_privs no_capabilities seccomp");
+}
+
+static void check_stdio(const sandbox *self, int fd) {
+    struct stat status;
+    struct statfs system;
+    must(fstat(fd, &status), "examine a standard stream");
+    if (S_ISDIR(status.st_mode))
+        fail("invalid", "a standard stream is a directory, which would lead out of the sandbox");
+    /* Opening /dev/stdout opens the pipe again, by its permissions. It has no other name. */
+    if (self->stands_in && S_ISFIFO(status.st_mode) && fstatfs(fd, &system) == 0 &&
+        system.f_type == PIPEFS_MAGIC)
+        fchmod(fd, 0666);
+}
+
+int command_launch(sandbox *self, cd_message *request) {
+    int *stdio = request->descriptors + 1;
+    for (int i = 0; i < 3; i++)
+        check_stdio(self, stdio[i]);
+    int master = plan_number(&self->plan, "terminal") ? terminal_open(self, stdio) : -1;
+    cgroup_enter(self);
+    if (self->kind & CD_KIND_NAMESPACES)
+        identity_keep_watching();
+
+    request->number = (self->ruleset >= 0 ? LAUNCH_WITH_LANDLOCK : 0) |
+                      (self->owns_files ? LAUNCH_WITHOUT_SETUID : 0);
+    cd_message_attach(request, self->ruleset);
+    must(cd_channel_send(self->launch, request, true), "pass the plan on");
+    /* The channel closes on exec. */
+    cd_message unexpected;
+    if (hear_child(self, &unexpected))
+        fail("sandbox_failed", "the command's process spoke out of turn");
+    cd_close(&self->launch);
+    return master;
+}

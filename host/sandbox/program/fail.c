@@ -1,0 +1,46 @@
+/* Sends the FAILED message and exits. */
+
+#include "sandbox/program/fail.h"
+
+#include "sandbox/channel.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static int report_channel = -1;
+
+void fail_to(int channel) {
+    report_channel = channel;
+}
+
+void fail(const char *code, const char *format, ...) {
+    cd_message report = {.type = CD_MESSAGE_FAILED};
+    snprintf(report.word, sizeof report.word, "%s", code);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(report.text, sizeof report.text, format, arguments);
+    va_end(arguments);
+    cd_channel_send(report_channel, &report, true);
+    _exit(1);
+}
+
+int must(long result, const char *action, ...) {
+    if (result >= 0)
+        return (int)result;
+    int number = errno;
+    char text[900];
+    va_list arguments;
+    va_start(arguments, action);
+    vsnprintf(text, sizeof text, action, arguments);
+    va_end(arguments);
+    fail("sandbox_failed", "cannot %s: %s", text, strerror(number));
+}
+
+int must_be_allowed(long result, const char *action) {
+    if (result < 0)
+        fail("sandbox_unavailable", "cannot %s: %s", action, strerror(errno));
+    return (int)result;
+}

@@ -1,0 +1,188 @@
+/* Maps users into namespaces.
+ *
+ * Without capabilities uid 0 still owns /etc/shadow and is exempt from RLIMIT_NPROC, so root's
+ * command runs as CD_STAND_IN, and each grant is lent to that user by an id-mapped mount. */
+
+#include "sandbox/program/identity.h"
+
+#include "base/io.h"
+#include "sandbox/program/fail.h"
+#include "sandbox/program/kernel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+enum {
+    NOBODY = 65534,
+    MAP_SIZE = 256
+};
+
+static bool is_mapped(const char *file) {
+    char text[4096];
+    if (cd_read_text(AT_FDCWD, file, text, sizeof text) < 0)
+        return false;
+    for (char *at = text;;) {
+        unsigned long first = strtoul(at, &at, 10);
+        (void)strtoul(at, &at, 10);
+        unsigned long count = strtoul(at, &at, 10);
+        if (count == 0 || (first <= CD_STAND_IN && CD_STAND_IN - first < count))
+            return count > 0;
+    }
+}
+
+bool identity_can_stand_in(void) {
+    return geteuid() == 0 && is_mapped("/proc/self/uid_map") && is_mapped("/proc/self/gid_map");
+}
+
+/* Maps `id` to CD_STAND_IN and back, and every other id to itself: a file whose owner or group
+ * has no mapping cannot be written. Where not every id is ours to map, maps that one alone. */
+static int write_map(int process, const char *file, unsigned id) {
+    unsigned low = id < CD_STAND_IN ? id : CD_STAND_IN, high = id < CD_STAND_IN ? CD_STAND_IN : id;
+    const unsigned lines[][3] = {
+        {0, 0, low},
+        {low, high, 1},
+        {low + 1, low + 1, high > low ? high - low - 1 : 0},
+        {high, low, high > low},
+        {high + 1, high + 1, UINT32_MAX - high - 1},
+    };
+    char map[MAP_SIZE];
+    size_t used = 0;
+    for (size_t i = 0; i < CD_COUNT(lines); i++)
+        if (lines[i][2] > 0)
+            used += (size_t)snprintf(map + used, sizeof map - used, "%u %u %u\n", lines[i][0],
+                                     lines[i][1], lines[i][2]);
+    if (cd_write_text(process, file, map) == 0)
+        return 0;
+    snprintf(map, sizeof map, "%u %u 1\n", id, CD_STAND_IN);
+    return cd_write_text(process, file, map);
+}
+
+/* Maps the user namespace of a child, and opens it. */
+static int map_child(int proc, pid_t pid, uid_t uid, gid_t gid) {
+    char name[16];
+    snprintf(name, sizeof name, "%d", pid);
+    CD_AUTO_CLOSE int process = openat(proc, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (process < 0 || write_map(process, "uid_map", uid) < 0 ||
+        write_map(process, "gid_map", gid) < 0)
+        return -1;
+    return openat(process, "ns/user", O_RDONLY | O_CLOEXEC);
+}
+
+static int leave_at_once(void *unused) {
+    (void)unused;
+    return 0;
+}
+
+/* A namespace needs a process to be born with. One that has exited but is not reaped will do. */
+static int new_namespace(int proc, uid_t uid, gid_t gid) {
+    _Alignas(16) char stack[4096];
+    pid_t pid = clone(leave_at_once, stack + sizeof stack,
+                      CLONE_NEWUSER | CLONE_VM | CLONE_VFORK | CLONE_FILES, NULL);
+    if (pid < 0)
+        return -1;
+    int namespace = map_child(proc, pid, uid, gid);
+    int saved = errno;
+    waitpid(pid, NULL, __WALL);
+    errno = saved;
+    return namespace;
+}
+
+int identity_widen(void) {
+    CD_AUTO_CLOSE int proc = open("/proc", O_PATH | O_CLOEXEC);
+    CD_AUTO_CLOSE int namespace = new_namespace(proc, CD_STAND_IN, CD_STAND_IN);
+    return namespace < 0 ? -1 : setns(namespace, CLONE_NEWUSER);
+}
+
+void identity_map_self(const sandbox *self) {
+    char map[MAP_SIZE];
+    must_be_allowed(cd_write_text(AT_FDCWD, "/proc/self/setgroups", "deny"), "map the groups");
+    snprintf(map, sizeof map, "%u %u 1\n", self->uid, self->uid);
+    must_be_allowed(cd_write_text(AT_FDCWD, "/proc/self/uid_map", map), "map the user");
+    snprintf(map, sizeof map, "%u %u 1\n", self->gid, self->gid);
+    must_be_allowed(cd_write_text(AT_FDCWD, "/proc/self/gid_map", map), "map the group");
+
+    /* The kernel's own files belong to the real root. */
+    struct stat status;
+    if (self->uid == 0 && (stat("/proc/sys/kernel", &status) < 0 || status.st_uid == 0))
+        fail("sandbox_unavailable", "cannot confine root: user %d is not mapped here", CD_STAND_IN);
+}
+
+/* The kernel lets no one without CAP_SETFCAP map uid 0 into a further namespace. */
+static unsigned id_inside(const sandbox *self) {
+    return self->kind & CD_KIND_ALLOW_NAMESPACES ? NOBODY : 0;
+}
+
+/* The namespace last used for a mount, since most grants have one owner. */
+static struct {
+    int namespace;
+    uid_t uid;
+    gid_t gid;
+} lent = {.namespace = -1};
+
+void identity_map_command(const sandbox *self) {
+    lent.uid = lent.gid = id_inside(self);
+    lent.namespace = must_be_allowed(map_child(self->proc, self->command, lent.uid, lent.gid),
+                                     "map the sandbox's user");
+}
+
+void identity_stand_in(const sandbox *self) {
+    unsigned id = id_inside(self);
+    must(setgroups(0, NULL), "leave root's groups");
+    must(setresgid(id, id, id), "change the group");
+    must(setresuid(id, id, id), "change the user");
+}
+
+int identity_lend(const sandbox *self, int mount, uid_t uid, gid_t gid) {
+    if (lent.namespace < 0 || lent.uid != uid || lent.gid != gid) {
+        cd_close(&lent.namespace);
+        lent.namespace = new_namespace(self->proc, uid, gid);
+        lent.uid = uid;
+        lent.gid = gid;
+    }
+    if (lent.namespace < 0)
+        return -1;
+    mount_change change = {.set = MOUNT_IS_ID_MAPPED, .namespace = (uint64_t)lent.namespace};
+    /* A submount that cannot be lent keeps its owners, which only takes rights away. */
+    if (change_mount(mount, "", AT_RECURSIVE, &change) == 0)
+        return 0;
+    return change_mount(mount, "", 0, &change);
+}
+
+void identity_give(const sandbox *self, int directory, const char *name) {
+    if (self->stands_in)
+        must(fchownat(directory, name, CD_STAND_IN, CD_STAND_IN, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH),
+             "give %s to the sandbox's user", name);
+}
+
+static int limit_capabilities(uint32_t kept) {
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[2];
+    if (syscall(SYS_capget, &header, sets) < 0)
+        return -1;
+    kept &= sets[0].permitted;
+    sets[0] = (struct __user_cap_data_struct){.effective = kept, .permitted = kept};
+    sets[1] = (struct __user_cap_data_struct){0};
+    return (int)syscall(SYS_capset, &header, sets);
+}
+
+void identity_drop_capabilities(void) {
+    int capability = 0;
+    while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
+        capability++;
+    must(errno == EINVAL && capability > CAP_AUDIT_READ ? 0 : -1, "empty the bounding set");
+    must(limit_capabilities(0), "drop capabilities");
+}
+
+void identity_keep_watching(void) {
+    must(limit_capabilities(1U << CAP_KILL | 1U << CAP_SYS_PTRACE | 1U << CAP_DAC_READ_SEARCH),
+         "drop init's capabilities");
+}

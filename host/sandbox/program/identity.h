@@ -1,0 +1,31 @@
+/* Users, their mappings and their capabilities. */
+
+#ifndef CD_SANDBOX_PROGRAM_IDENTITY_H
+#define CD_SANDBOX_PROGRAM_IDENTITY_H
+
+#include "sandbox/program/sandbox.h"
+
+/* Whether this process is root and its user namespace has CD_STAND_IN to give. */
+bool identity_can_stand_in(void);
+/* Gives a root that may not mount a user namespace in which it may, and every id is itself. */
+int identity_widen(void);
+
+/* In init, for an ordinary caller: inside, the caller is who they were. */
+void identity_map_self(const sandbox *self);
+/* In init, for root: maps the user namespace of the command's process. */
+void identity_map_command(const sandbox *self);
+/* In that process, afterwards. */
+void identity_stand_in(const sandbox *self);
+
+/* Makes the files of `uid` and `gid` in a detached mount appear as CD_STAND_IN's. Returns -1 where
+ * the kernel or the file system cannot. */
+int identity_lend(const sandbox *self, int mount, uid_t uid, gid_t gid);
+/* Gives the command what init has made for it. An empty `name` means `directory` itself. */
+void identity_give(const sandbox *self, int directory, const char *name);
+
+/* Gives up every capability, for good. */
+void identity_drop_capabilities(void);
+/* Keeps only those that watching and ending the tree need. */
+void identity_keep_watching(void);
+
+#endif

@@ -1,0 +1,106 @@
+/* The life of a sandbox's init: prepare, take a plan, apply it, launch, supervise, report. */
+
+#include "base/io.h"
+#include "sandbox/program/cgroup.h"
+#include "sandbox/program/command.h"
+#include "sandbox/program/fail.h"
+#include "sandbox/program/identity.h"
+#include "sandbox/program/kernel.h"
+#include "sandbox/program/landlock.h"
+#include "sandbox/program/root.h"
+#include "sandbox/program/sandbox.h"
+#include "sandbox/program/supervise.h"
+#include "sandbox/program/tree.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/vfs.h>
+
+void init_enforce(sandbox *self, const char *layer) {
+    size_t used = strlen(self->layers);
+    snprintf(self->layers + used, sizeof self->layers - used, "%s ", layer);
+}
+
+/* Waits for the host's next message. Returns false when the host has let go or died. */
+static bool hear(const sandbox *self, cd_message *message) {
+    struct pollfd watched[] = {{self->control, POLLIN, 0}, {self->host, POLLIN, 0}};
+    return poll(watched, CD_COUNT(watched), -1) > 0 && !watched[1].revents &&
+           cd_channel_receive(self->control, message, true) > 0;
+}
+
+static void prepare_namespaces(sandbox *self) {
+    if (!self->stands_in)
+        identity_map_self(self);
+    command_prepare(self);
+    root_prepare(self);
+    static const char name[] = "cordon";
+    must(sethostname(name, sizeof name - 1), "name the sandbox");
+    init_enforce(self, "user_namespace mount_namespace pid_namespace ipc_namespace uts_namespace");
+}
+
+static void prepare_bare(sandbox *self) {
+    self->stands_in = false;
+    self->proc = must(open("/proc", O_PATH | O_CLOEXEC), "open /proc");
+    tree_adopt_orphans(self);
+    command_prepare(self);
+}
+
+static void apply_plan(sandbox *self, const cd_message *request) {
+    cgroup_open(self);
+    const char *disk = plan_text(&self->plan, "disk");
+    if (disk)
+        self->disk = must(open_without_links(AT_FDCWD, disk), "open %s", disk);
+    if (!(self->kind & CD_KIND_NAMESPACES))
+        return;
+    landlock_prepare(self);
+    root_apply(self);
+    landlock_allow_stdio(self, request->descriptors + 1);
+}
+
+static void report_end(const sandbox *self, cd_message *report) {
+    struct statfs space;
+    if (self->root >= 0 && fstatfs(self->root, &space) == 0)
+        report->scratch_full = space.f_bavail == 0 || space.f_ffree == 0;
+    cd_message_attach(report, self->root);
+    if (root_has_changes(self))
+        cd_message_attach(report, self->changes);
+    cd_channel_send(self->control, report, true);
+}
+
+void init_run(sandbox *self) {
+    self->proc = self->root = self->backstage = self->changes = self->disk = -1;
+    self->ruleset = self->cgroup_parent = self->cgroup = -1;
+    fail_to(self->control);
+    must(signal(SIGCHLD, SIG_DFL) == SIG_ERR ? -1 : 0, "watch for children");
+    if (self->kind & CD_KIND_NAMESPACES)
+        prepare_namespaces(self);
+    else
+        prepare_bare(self);
+    command_await(self);
+    must(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "hide init's memory");
+
+    cd_message request;
+    if (!hear(self, &request) || request.type != CD_MESSAGE_PLAN || request.descriptor_count != 4)
+        _exit(0);
+    self->plan = plan_read(request.descriptors[0]);
+    apply_plan(self, &request);
+
+    supervision watch;
+    supervise_prepare(self, &watch);
+    cd_message report = {.type = CD_MESSAGE_STARTED};
+    cd_message_attach(&report, command_launch(self, &request));
+    cd_message_close(&request);
+    snprintf(report.text, sizeof report.text, "%s", self->layers);
+    cd_channel_send(self->control, &report, true);
+    cd_message_close(&report);
+
+    report = supervise(self, &watch);
+    cgroup_remove(self);
+    report_end(self, &report);
+    /* The host may still read results through the mounts, and never waits for their removal. */
+    while (hear(self, &request))
+        cd_message_close(&request);
+    _exit(0);
+}

@@ -1,0 +1,95 @@
+/* Mounts a copy-on-write workspace, or tells the host which slower way to take. */
+
+#include "base/io.h"
+#include "sandbox/program/fail.h"
+#include "sandbox/program/identity.h"
+#include "sandbox/program/kernel.h"
+#include "sandbox/program/landlock.h"
+#include "sandbox/program/root.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+static _Noreturn void give_up(const record *step, const char *why) {
+    fail("needs_copy", "cannot lay an overlay on %s: %s", step->data, why);
+}
+
+/* For root, overlayfs would show what lies under such a mount. For others, it refuses. */
+static bool holds_mount(const char *table, const char *path) {
+    char wanted[4 * PATH_MAX + 3] = " ";
+    size_t used = 1;
+    for (; *path && used + 6 < sizeof wanted; path++)
+        if (strchr(" \t\n\\", *path))
+            used += (size_t)snprintf(wanted + used, 5, "\\%03o", (unsigned)*path & 0xff);
+        else
+            wanted[used++] = *path;
+    wanted[used++] = '/';
+    for (const char *line = table; line && *line; line = strchr(line + 1, '\n')) {
+        const char *field = line;
+        for (int spaces = 0; field && spaces < 4; spaces++)
+            field = strchr(field + 1, ' ');
+        if (field && strncmp(field, wanted, used) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* An id-mapped layer must be attached somewhere. The overlay then covers it. */
+static void lend_lower(const sandbox *self, int *lower, int place, const struct stat *status,
+                       const record *step) {
+    if (holds_mount(self->mounts, step->data))
+        give_up(step, "it holds a mount point");
+    int mount = clone_mount(*lower, 0);
+    if (mount < 0 || identity_lend(self, mount, status->st_uid, status->st_gid) < 0)
+        give_up(step, "it cannot be id-mapped");
+    must(attach_mount(mount, place, ""), "mount %s", step->text);
+    close(*lower);
+    *lower = mount;
+}
+
+static int open_layer(const sandbox *self, int parent, const char *name) {
+    if (self->disk < 0) {
+        must(mkdirat(parent, name, 0700), "make the overlay's %s directory", name);
+        identity_give(self, parent, name);
+    }
+    return must(openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
+                "open the overlay's %s directory", name);
+}
+
+void overlay_mount(sandbox *self, const record *step) {
+    CD_AUTO_CLOSE int lower = must(open_without_links(AT_FDCWD, step->data), "open %s", step->data);
+    struct stat status;
+    must(fstat(lower, &status), "examine %s", step->data);
+
+    bool on_disk = self->disk >= 0;
+    CD_AUTO_CLOSE int upper = open_layer(self, on_disk ? self->disk : self->backstage, "upper");
+    CD_AUTO_CLOSE int work = open_layer(self, on_disk ? self->disk : self->backstage, "work");
+    /* Without user attributes the mount succeeds, and removing a directory later gives EIO. */
+    if (fsetxattr(work, "user.cordon", "", 0, 0) < 0)
+        fail(on_disk ? "needs_copy" : "needs_disk", "the overlay's layer has no user attributes");
+    must(fchmod(upper, status.st_mode & 0777), "set the workspace's mode");
+
+    CD_AUTO_CLOSE int place = place_open(self, step->text, PLACE_DIRECTORY, false);
+    if (self->stands_in)
+        lend_lower(self, &lower, place, &status, step);
+    /* Descriptors need no escaping, and cannot be swapped. `volatile` is left out, since it would
+     * keep a layer on disk from being used again. */
+    char options[160], target[32];
+    snprintf(options, sizeof options,
+             "lowerdir=/proc/self/fd/%d,upperdir=/proc/self/fd/%d,workdir=/proc/self/fd/%d,"
+             "userxattr,index=off",
+             lower, upper, work);
+    snprintf(target, sizeof target, "/proc/self/fd/%d", place);
+    if (mount("overlay", target, "overlay", MS_NOSUID | MS_NODEV, options) < 0)
+        give_up(step, strerror(errno));
+    landlock_allow(self, self->root, step->text + 1, LANDLOCK_TO_WRITE);
+    if (!on_disk) {
+        self->changes = upper;
+        upper = -1;
+    }
+}

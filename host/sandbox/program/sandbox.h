@@ -1,0 +1,53 @@
+/* One sandbox, as its init process knows it, and the stages of that process's life.
+ *
+ * Each sandbox has two processes of cordon's. Init builds the file system, watches the limits and
+ * ends the tree. Its child gives up every right and then becomes the command. Both do all they can
+ * before the plan arrives, side by side. */
+
+#ifndef CD_SANDBOX_PROGRAM_SANDBOX_H
+#define CD_SANDBOX_PROGRAM_SANDBOX_H
+
+#include "sandbox/channel.h"
+#include "sandbox/program/plan.h"
+
+#include <sys/types.h>
+
+typedef struct sandbox {
+    int kind;
+    int control; /* the channel to the host */
+    int host;    /* a pidfd of the host, or -1 */
+    uid_t uid;   /* the caller's */
+    gid_t gid;
+    bool stands_in; /* the caller is root: init stays root, and the command is CD_STAND_IN */
+    mode_t umask;
+
+    pid_t command;
+    int launch; /* the channel to that process, until it has executed the command */
+    plan plan;
+
+    int proc;
+    int root;       /* the new root, a tmpfs that is also the scratch space; -1 without namespaces */
+    int backstage;  /* a directory of that tmpfs that no path in the sandbox reaches */
+    int changes;    /* the directory on that tmpfs that holds the workspace's changes, or -1 */
+    int disk;       /* the directory on disk whose growth counts as scratch space, or -1 */
+    char *mounts;   /* the host's mount table, where init needs it */
+    bool owns_files; /* what the command writes in some directory belongs to root on the host */
+
+    int ruleset; /* Landlock's, or -1 */
+    int landlock_abi;
+
+    int cgroup_parent, cgroup; /* -1 without one */
+    char cgroup_name[40];
+
+    char layers[512]; /* the names of what is in force, each followed by a space */
+} sandbox;
+
+/* init.c: from a new process to its exit. */
+_Noreturn void init_run(sandbox *self);
+void init_enforce(sandbox *self, const char *layer);
+
+/* terminal.c: makes a terminal like the one at `stdio[0]`, puts it in place of each terminal among
+ * the three, and returns its master. */
+int terminal_open(const sandbox *self, int stdio[3]);
+
+#endif

@@ -1,0 +1,131 @@
+/* The steps of a plan that shape the file system. A step's text is its path in the sandbox. */
+
+#include "base/io.h"
+#include "sandbox/program/fail.h"
+#include "sandbox/program/identity.h"
+#include "sandbox/program/kernel.h"
+#include "sandbox/program/landlock.h"
+#include "sandbox/program/root.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+static void attach(int mount, int place, uint64_t limits, const char *path) {
+    mount_change change = {.set = limits | MOUNT_HAS_NO_SETUID};
+    must(change_mount(mount, "", AT_RECURSIVE, &change), "restrict %s", path);
+    must(attach_mount(mount, place, ""), "mount %s", path);
+}
+
+static void lend(sandbox *self, int mount, const struct stat *status, const record *step,
+                 bool writable) {
+    if (identity_lend(self, mount, status->st_uid, status->st_gid) == 0)
+        self->owns_files |= writable;
+    else if (writable && !(status->st_mode & S_IWOTH))
+        fail("cannot_lend", "cannot let root's sandbox write to %s: it cannot be id-mapped",
+             step->data);
+}
+
+/* The source is opened once, by a path with no link in it, and that descriptor is mounted. */
+static void grant(sandbox *self, const record *step, bool writable) {
+    CD_AUTO_CLOSE int source = open_without_links(AT_FDCWD, step->data);
+    if (source < 0 && (step->number & STEP_OPTIONAL))
+        return;
+    struct stat status;
+    must(source < 0 ? -1 : fstat(source, &status), "open %s", step->data);
+    CD_AUTO_CLOSE int mount = must(clone_mount(source, AT_RECURSIVE), "mount %s", step->data);
+    if (self->stands_in && (step->number & STEP_LENT))
+        lend(self, mount, &status, step, writable);
+    CD_AUTO_CLOSE int place =
+        place_open(self, step->text, S_ISDIR(status.st_mode) ? PLACE_DIRECTORY : PLACE_FILE,
+                   step->number & STEP_PINNED);
+    /* A read-only mount does not stop writes to a device, so one works only when granted by name
+     * for writing. */
+    bool is_device = writable && S_ISCHR(status.st_mode);
+    attach(mount, place, (writable ? 0 : MOUNT_IS_READ_ONLY) | (is_device ? 0 : MOUNT_HAS_NO_DEVICES),
+           step->text);
+    if (writable)
+        landlock_allow(self, mount, "",
+                       step->number & STEP_CONNECT ? LANDLOCK_TO_CONNECT : LANDLOCK_TO_WRITE);
+}
+
+static void grant_reading(sandbox *self, const record *step) {
+    grant(self, step, false);
+}
+
+static void grant_writing(sandbox *self, const record *step) {
+    grant(self, step, true);
+}
+
+/* An empty directory in the scratch space. */
+static void add_private(sandbox *self, const record *step) {
+    char name[32];
+    snprintf(name, sizeof name, "private-%td", step - self->plan.records);
+    must(mkdirat(self->backstage, name, 0700), "make %s", step->text);
+    identity_give(self, self->backstage, name);
+    int source = must(openat(self->backstage, name, O_RDONLY | O_CLOEXEC), "open %s", step->text);
+    CD_AUTO_CLOSE int mount = must(clone_mount(source, 0), "mount %s", step->text);
+    CD_AUTO_CLOSE int place = place_open(self, step->text, PLACE_DIRECTORY, false);
+    must(attach_mount(mount, place, ""), "mount %s", step->text);
+    landlock_allow(self, mount, "", LANDLOCK_TO_WRITE);
+    if (step->number & STEP_WORKSPACE)
+        self->changes = source;
+    else
+        close(source);
+}
+
+/* Where a grant already shows the host's own entry, there is nothing to add. */
+static void add_link(sandbox *self, const record *step) {
+    const char *name;
+    CD_AUTO_CLOSE int directory = place_open_parent(self, step->text, &name);
+    if (directory >= 0 && symlinkat(step->data, directory, name) < 0 && errno != EEXIST)
+        must(-1, "link %s", step->text);
+}
+
+static void add_file(sandbox *self, const record *step) {
+    const char *name;
+    CD_AUTO_CLOSE int directory = place_open_parent(self, step->text, &name);
+    CD_AUTO_CLOSE int fd = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0555);
+    if (fd < 0 && (step->number & STEP_OPTIONAL))
+        return;
+    must(fd < 0 ? -1 : cd_write_all(fd, step->data, step->data_length), "write %s", step->text);
+}
+
+/* A directory becomes an empty one. A file stays, with no permissions: an empty one in its place
+ * could be taken for its content. */
+static void hide(sandbox *self, const record *step) {
+    CD_AUTO_CLOSE int place = place_open(self, step->text, PLACE_EXISTING, true);
+    struct stat status;
+    if (place < 0)
+        return;
+    must(fstat(place, &status), "examine %s", step->text);
+    const char *name = S_ISDIR(status.st_mode) ? "no-directory" : "no-file";
+    if ((S_ISDIR(status.st_mode) ? mkdirat(self->backstage, name, 0555)
+                                 : mknodat(self->backstage, name, S_IFREG, 0)) < 0)
+        must(errno == EEXIST ? 0 : -1, "hide %s", step->text);
+    CD_AUTO_CLOSE int source = must(open_without_links(self->backstage, name), "hide %s", step->text);
+    CD_AUTO_CLOSE int mount = must(clone_mount(source, 0), "hide %s", step->text);
+    attach(mount, place, MOUNT_IS_READ_ONLY, step->text);
+}
+
+static void freeze(sandbox *self, const record *step) {
+    CD_AUTO_CLOSE int place = place_open(self, step->text, PLACE_EXISTING, true);
+    if (place < 0)
+        return;
+    CD_AUTO_CLOSE int mount = must(clone_mount(place, AT_RECURSIVE), "protect %s", step->text);
+    attach(mount, place, MOUNT_IS_READ_ONLY, step->text);
+}
+
+void step_apply(sandbox *self, const record *step) {
+    static const struct {
+        const char *name;
+        void (*apply)(sandbox *self, const record *step);
+    } steps[] = {
+        {"read", grant_reading},  {"write", grant_writing}, {"overlay", overlay_mount},
+        {"private", add_private}, {"link", add_link},       {"file", add_file},
+        {"hide", hide},           {"freeze", freeze},
+    };
+    for (size_t i = 0; i < CD_COUNT(steps); i++)
+        if (record_is(step, steps[i].name))
+            steps[i].apply(self, step);
+}

@@ -1,0 +1,167 @@
+/* Init's loop. Each gauge is read again when the tree could first have reached its limit. */
+
+#include "sandbox/program/supervise.h"
+
+#include "base/io.h"
+#include "sandbox/program/cgroup.h"
+#include "sandbox/program/fail.h"
+#include "sandbox/program/tree.h"
+#include "sandbox/program/usage.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#define MS INT64_C(1000000)
+
+enum {
+    BYTES_PER_NS = 4, /* more than one core can touch or write */
+    REST_PER_LOOK = 4 /* looking takes at most a fifth of init's time */
+};
+
+static int64_t clamp(int64_t value, int64_t least, int64_t most) {
+    return value < least ? least : value > most ? most : value;
+}
+
+static void look_again(gauge *self, int64_t began_ns, int64_t safe_ns) {
+    int64_t now = cd_monotonic_ns(), rest = (now - began_ns) * REST_PER_LOOK;
+    safe_ns = clamp(safe_ns / cd_usable_cores(), 2 * MS, 200 * MS);
+    self->due_ns = now + (safe_ns > rest ? safe_ns : rest);
+}
+
+static bool is_due(const gauge *self, int64_t now) {
+    return self->limit > 0 && now >= self->due_ns;
+}
+
+static bool cpu_is_spent(const sandbox *self, gauge *cpu, int64_t now) {
+    int64_t total = usage_cpu(self);
+    if (total == INT64_MAX)
+        return true;
+    /* The total falls when a process ends that no one waits for. What it used stays used. */
+    cpu->used += total > cpu->last ? total - cpu->last : 0;
+    cpu->last = total;
+    look_again(cpu, now, (cpu->limit - cpu->used) * 1000);
+    return cpu->used >= cpu->limit;
+}
+
+static bool memory_is_spent(const sandbox *self, gauge *memory, int64_t now) {
+    if (self->cgroup >= 0) {
+        look_again(memory, now, INT64_MAX);
+        return cgroup_ran_out(self);
+    }
+    memory->used = usage_memory(self, memory->limit);
+    look_again(memory, now, (memory->limit - memory->used) / BYTES_PER_NS);
+    return memory->used > memory->limit;
+}
+
+/* `last` is what the directory held at the start. */
+static bool disk_is_spent(const sandbox *self, gauge *disk, int64_t now) {
+    disk->used = usage_disk(self) - disk->last;
+    look_again(disk, now, (disk->limit - disk->used) / BYTES_PER_NS);
+    return disk->used > disk->limit;
+}
+
+static const char *limit_reached(const sandbox *self, supervision *watch) {
+    int64_t now = cd_monotonic_ns();
+    if (is_due(&watch->wall, now))
+        return "timeout";
+    if (is_due(&watch->cpu, now) && cpu_is_spent(self, &watch->cpu, now))
+        return "cpu_time";
+    if (is_due(&watch->memory, now) && memory_is_spent(self, &watch->memory, now))
+        return "memory";
+    if (is_due(&watch->disk, now) && disk_is_spent(self, &watch->disk, now))
+        return "scratch";
+    return NULL;
+}
+
+void supervise_prepare(sandbox *self, supervision *watch) {
+    sigset_t exits;
+    sigemptyset(&exits);
+    sigaddset(&exits, SIGCHLD);
+    *watch = (supervision){
+        .children = must(signalfd(-1, &exits, SFD_CLOEXEC | SFD_NONBLOCK), "watch for children"),
+        .wall.limit = plan_number(&self->plan, "timeout"),
+        .cpu.limit = plan_number(&self->plan, "cpu_time"),
+        .memory.limit = plan_number(&self->plan, "memory"),
+        .disk.limit = self->disk >= 0 ? plan_number(&self->plan, "scratch") : 0,
+    };
+    if (watch->disk.limit > 0 && (watch->disk.last = usage_disk(self)) == INT64_MAX)
+        fail("sandbox_failed", "cannot measure the workspace: it is too deep, or unreadable");
+    int64_t now = watch->started_ns = cd_monotonic_ns();
+    watch->wall.due_ns = now + watch->wall.limit * 1000;
+    look_again(&watch->cpu, now, watch->cpu.limit * 1000);
+    look_again(&watch->memory, now, watch->memory.limit / BYTES_PER_NS);
+    look_again(&watch->disk, now, watch->disk.limit / BYTES_PER_NS);
+
+    init_enforce(self, "process_tree");
+    if (watch->wall.limit > 0)
+        init_enforce(self, "timeout");
+    if (watch->cpu.limit > 0)
+        init_enforce(self, "cpu_time");
+    if (watch->memory.limit > 0)
+        init_enforce(self, self->cgroup_parent >= 0 ? "memory_cgroup" : "memory_watchdog");
+    if (plan_number(&self->plan, "pids") > 0)
+        init_enforce(self, "pids");
+}
+
+static int sleep_until_due(const supervision *watch, struct pollfd *watched, nfds_t count) {
+    const gauge *gauges[] = {&watch->wall, &watch->cpu, &watch->memory, &watch->disk};
+    int64_t due = INT64_MAX;
+    for (size_t i = 0; i < CD_COUNT(gauges); i++)
+        if (gauges[i]->limit > 0 && gauges[i]->due_ns < due)
+            due = gauges[i]->due_ns;
+    int64_t left = clamp(due - cd_monotonic_ns(), 0, INT64_MAX);
+    struct timespec pause = {left / (1000 * MS), left % (1000 * MS)};
+    return ppoll(watched, count, due == INT64_MAX ? NULL : &pause, NULL);
+}
+
+/* Returns the reason to stop, if the host gives one or has gone. */
+static const char *obey(const sandbox *self, cd_message *order) {
+    if (cd_channel_receive(self->control, order, true) <= 0)
+        return "cancelled";
+    cd_message_close(order);
+    /* The command leads a session, so its id names its process group for as long as it lives. */
+    if (order->type == CD_MESSAGE_SIGNAL)
+        kill(-self->command, order->number);
+    return order->type == CD_MESSAGE_STOP ? order->word : NULL;
+}
+
+static void add_usage(cd_message *report, const supervision *watch) {
+    struct rusage used = {0};
+    getrusage(RUSAGE_CHILDREN, &used);
+    report->cpu_us = (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1000000 +
+                     used.ru_utime.tv_usec + used.ru_stime.tv_usec;
+    if (report->cpu_us < watch->cpu.used)
+        report->cpu_us = watch->cpu.used;
+    report->max_rss_kb = used.ru_maxrss;
+}
+
+cd_message supervise(sandbox *self, supervision *watch) {
+    cd_message report = {.type = CD_MESSAGE_ENDED, .number = -1}, order;
+    const char *reason = NULL;
+    while (!reason && !tree_reap(self, &report.number) && !(reason = limit_reached(self, watch))) {
+        struct pollfd watched[] = {
+            {watch->children, POLLIN, 0}, {self->control, POLLIN, 0}, {self->host, POLLIN, 0}};
+        struct signalfd_siginfo exited;
+        if ((sleep_until_due(watch, watched, CD_COUNT(watched)) < 0 && errno != EINTR) ||
+            watched[2].revents)
+            reason = "cancelled";
+        else if (watched[1].revents)
+            reason = obey(self, &order);
+        else if (watched[0].revents)
+            cd_read_all(watch->children, &exited, sizeof exited);
+    }
+    report.wall_us = (cd_monotonic_ns() - watch->started_ns) / 1000;
+    tree_end(self, &report.number);
+    if (cgroup_ran_out(self))
+        reason = "memory";
+    else if (!reason && watch->disk.limit > 0 && disk_is_spent(self, &watch->disk, 0))
+        reason = "scratch";
+    snprintf(report.word, sizeof report.word, "%s", reason ? reason : "");
+    add_usage(&report, watch);
+    return report;
+}

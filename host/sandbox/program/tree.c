@@ -1,0 +1,137 @@
+/* Lists, reaps and kills the tree. */
+
+#include "sandbox/program/tree.h"
+
+#include "base/buffer.h"
+#include "base/io.h"
+#include "sandbox/program/fail.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+void tree_adopt_orphans(const sandbox *self) {
+    must(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), "become a subreaper");
+    must(faccessat(self->proc, "thread-self/children", R_OK, 0), "list children in /proc");
+}
+
+bool tree_each_number(int at, const char *path,
+                      bool (*visit)(int directory, const char *name, void *user), void *user) {
+    int fd = openat(at, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing) {
+        cd_close(&fd);
+        return false;
+    }
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (isdigit((unsigned char)entry->d_name[0]) && !visit(fd, entry->d_name, user))
+            break;
+    closedir(listing);
+    return true;
+}
+
+static bool add_process(int directory, const char *name, void *pids) {
+    (void)directory;
+    pid_t pid = (pid_t)strtol(name, NULL, 10);
+    return pid == 1 || cd_buffer_append(pids, &pid, sizeof pid);
+}
+
+static bool add_children_of_thread(int threads, const char *name, void *pids) {
+    char path[300];
+    snprintf(path, sizeof path, "%s/children", name);
+    int fd = openat(threads, path, O_RDONLY | O_CLOEXEC);
+    FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
+    for (char number[16]; list && fscanf(list, "%15s", number) == 1;)
+        add_process(-1, number, pids);
+    if (list)
+        fclose(list);
+    else
+        cd_close(&fd);
+    return true;
+}
+
+static bool add_children(const sandbox *self, pid_t parent, cd_buffer *pids) {
+    char path[32];
+    snprintf(path, sizeof path, "%d/task", parent);
+    return tree_each_number(self->proc, path, add_children_of_thread, pids);
+}
+
+static pid_t pid_at(const cd_buffer *pids, size_t index) {
+    return ((const pid_t *)(const void *)pids->data)[index];
+}
+
+bool tree_each(const sandbox *self, void (*visit)(int process, void *user), void *user) {
+    bool all_ours = self->kind & CD_KIND_NAMESPACES;
+    cd_buffer pids = {0};
+    bool listed = all_ours ? tree_each_number(self->proc, ".", add_process, &pids)
+                           : add_children(self, getpid(), &pids);
+    for (size_t i = 0; i < pids.length / sizeof(pid_t); i++) {
+        char name[16];
+        snprintf(name, sizeof name, "%d", pid_at(&pids, i));
+        CD_AUTO_CLOSE int process = openat(self->proc, name, O_PATH | O_CLOEXEC);
+        if (process >= 0)
+            visit(process, user);
+        if (!all_ours)
+            add_children(self, pid_at(&pids, i), &pids);
+    }
+    listed = listed && !pids.failed;
+    cd_buffer_free(&pids);
+    return listed;
+}
+
+/* Returns as waitpid does. */
+static pid_t reap_one(const sandbox *self, int flags, int *status, bool *found) {
+    int ended;
+    pid_t pid = waitpid(-1, &ended, __WALL | flags);
+    if (pid <= 0)
+        return pid;
+    if (WIFSTOPPED(ended)) {
+        /* It asked init to trace it, and would stay stopped for ever. */
+        kill(pid, SIGKILL);
+    } else if (pid == self->command && *status < 0) {
+        *status = ended;
+        *found = true;
+    }
+    return pid;
+}
+
+bool tree_reap(const sandbox *self, int *status) {
+    bool found = false;
+    while (reap_one(self, WNOHANG, status, &found) > 0)
+        continue;
+    return found;
+}
+
+/* Only a child's id is safe to signal: it stays reserved until it is reaped. The children of each
+ * come to init as it dies, and a process group goes at once, however fast it forks. */
+static void kill_children(const sandbox *self) {
+    cd_buffer pids = {0};
+    add_children(self, getpid(), &pids);
+    for (size_t i = 0; i < pids.length / sizeof(pid_t); i++) {
+        pid_t group = getpgid(pid_at(&pids, i));
+        if (group > 1 && group != getpgrp())
+            kill(-group, SIGKILL);
+        kill(pid_at(&pids, i), SIGKILL);
+    }
+    cd_buffer_free(&pids);
+}
+
+void tree_end(const sandbox *self, int *status) {
+    bool found = false;
+    for (pid_t pid; (pid = reap_one(self, WNOHANG, status, &found)) >= 0 || errno != ECHILD;) {
+        if (pid > 0)
+            continue;
+        if (self->kind & CD_KIND_NAMESPACES)
+            kill(-1, SIGKILL);
+        else
+            kill_children(self);
+        reap_one(self, 0, status, &found);
+    }
+}
