@@ -103,6 +103,19 @@ source_files() {
   done
 }
 
+# As source_files, but only those at or below the given paths, if any are given.
+chosen_files() {
+  local file root
+  source_files | while IFS= read -r -d '' file; do
+    for root in "${@:-.}"; do
+      if [[ $root == . || $file == "$root" || $file == "$root"/* ]]; then
+        printf '%s\0' "$file"
+        break
+      fi
+    done
+  done
+}
+
 # copy_source DIRECTORY
 copy_source() {
   mkdir -p "$1"

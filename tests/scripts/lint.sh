@@ -12,17 +12,8 @@ for argument in "$@"; do
   esac
 done
 
-is_chosen() {
-  local root
-  for root in "${roots[@]:-.}"; do
-    if [[ $root == . || $1 == "$root" || $1 == "$root"/* ]]; then return 0; fi
-  done
-  return 1
-}
-
 c_files=() c_units=() lua_files=() typed_files=() shell_files=()
 while IFS= read -r -d '' file; do
-  is_chosen "$file" || continue
   case $file in
   *.c) c_files+=("$file") c_units+=("$file") ;;
   *.h) c_files+=("$file") ;;
@@ -30,7 +21,7 @@ while IFS= read -r -d '' file; do
   *.lua) lua_files+=("$file") ;;
   *.sh | *.bash | dev | .ci/run) shell_files+=("$file") ;;
   esac
-done < <(source_files)
+done < <(chosen_files "${roots[@]}")
 ((${#c_files[@]} + ${#lua_files[@]} + ${#shell_files[@]})) ||
   die "no C, Lua or shell file of this checkout among the files"
 

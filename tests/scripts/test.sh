@@ -3,7 +3,7 @@
 source "$(dirname "$0")/common.sh"
 
 passes=()
-files=()
+roots=()
 while (($#)); do
   case $1 in
   --pass)
@@ -13,7 +13,7 @@ while (($#)); do
     shift
     ;;
   -*) die "test has no option $1" ;;
-  *) files+=("$(from_top "$1")") ;;
+  *) roots+=("$(from_top "$1")") ;;
   esac
   shift
 done
@@ -21,9 +21,8 @@ if ((${#passes[@]} == 0)); then
   passes=(plain sanitized)
   if ((EUID == 0)); then passes+=(user); fi
 fi
-((${#files[@]})) || files=(spec tests)
-mapfile -t files < <(find "${files[@]}" -path tests/interop -prune -o -path tests/fixtures -prune \
-  -o \( -name '*_spec.lua' -o -path 'tests/unit/*_test.c' \) -print | sort -u)
+mapfile -t files < <(chosen_files "${roots[@]}" | tr '\0' '\n' |
+  grep -E '_spec\.lua$|^tests/unit/[^/]*_test\.c$' | grep -vE '^tests/(interop|fixtures)/')
 ((${#files[@]})) || die "no *_spec.lua or tests/unit/*_test.c among the files"
 
 need_packages build test
