@@ -1,0 +1,36 @@
+/* Secret key files and passwords. They stay out of Lua, whose strings cannot be wiped. */
+
+#ifndef CD_CRYPTO_SECRET_H
+#define CD_CRYPTO_SECRET_H
+
+#include "base/error.h"
+#include "base/progress.h"
+
+#include <stddef.h>
+
+enum {
+    CD_SECRET_MAX = 16 * 1024,
+    CD_PASSWORD_MAX = 1022 /* all that minisign reads of a line */
+};
+
+typedef struct cd_secret {
+    size_t length;
+    char bytes[CD_SECRET_MAX + 1]; /* the spare byte shows that an input is too long */
+} cd_secret;
+
+void cd_secret_wipe(cd_secret *secret);
+/* Wipes a local secret at the end of its block. */
+#define CD_AUTO_WIPE __attribute__((cleanup(cd_secret_wipe)))
+
+/* Reads a file or a pipe, as from `<(pass show key)`. */
+int cd_secret_read(cd_secret *secret, const char *path, const cd_progress *progress,
+                   cd_error *error);
+/* Reads a line from the controlling terminal without echo, or fails with "no_terminal". */
+int cd_secret_prompt(cd_secret *secret, const char *prompt, const cd_progress *progress,
+                     cd_error *error);
+/* Drops a byte order mark, and turns UTF-16 into UTF-8. Anything else stays as it is. */
+void cd_secret_to_utf8(cd_secret *secret);
+/* Keeps the first line, without its ending. */
+void cd_secret_first_line(cd_secret *secret);
+
+#endif
