@@ -58,7 +58,8 @@ static int apply_password(record *fields, const cd_secret *password, cd_error *e
     uint8_t stream[sizeof fields->sealed];
     uint64_t memory = load_number(fields->memory);
     if (crypto_pwhash_scryptsalsa208sha256(stream, sizeof stream, password->bytes, password->length,
-                                           fields->salt, load_number(fields->operations), memory) != 0)
+                                           fields->salt, load_number(fields->operations),
+                                           memory) != 0)
         return cd_fail(error, "out_of_memory", "the key's password needs %llu MiB of free memory",
                        (unsigned long long)memory >> 20);
     for (size_t i = 0; i < sizeof stream; i++)
@@ -75,9 +76,10 @@ static int parse(const cd_secret *text, record *fields, cd_error *error) {
         for (start = comment; start < end && *start != '\n' && *start != '\r';)
             start++;
     size_t length = 0;
-    bool is_ed25519 = sodium_base642bin((uint8_t *)fields, sizeof *fields, start, (size_t)(end - start),
-                                     " \t\r\n", &length, NULL, sodium_base64_VARIANT_ORIGINAL) == 0 &&
-                   memcmp(fields->algorithm, "Ed", 2) == 0;
+    bool is_ed25519 =
+        sodium_base642bin((uint8_t *)fields, sizeof *fields, start, (size_t)(end - start),
+                          " \t\r\n", &length, NULL, sodium_base64_VARIANT_ORIGINAL) == 0 &&
+        memcmp(fields->algorithm, "Ed", 2) == 0;
     if (is_ed25519 && length == PUBLIC_RECORD_BYTES)
         return cd_fail(error, "invalid_key", "it is a public key");
     if (!is_ed25519 || length != sizeof *fields)
@@ -92,7 +94,8 @@ static int unseal(record *fields, const cd_secret *password, cd_error *error) {
     /* scrypt cannot be interrupted, so a file may ask for no more than minisign itself does. */
     if (load_number(fields->operations) > crypto_pwhash_scryptsalsa208sha256_OPSLIMIT_SENSITIVE ||
         load_number(fields->memory) > crypto_pwhash_scryptsalsa208sha256_MEMLIMIT_SENSITIVE)
-        return cd_fail(error, "unsupported_key", "it asks scrypt for more than minisign's 1 GiB or its time");
+        return cd_fail(error, "unsupported_key",
+                       "it asks scrypt for more than minisign's 1 GiB or its time");
     if (!password)
         return cd_fail(error, "password_required", "it is protected by a password");
     return apply_password(fields, password, error);
@@ -126,8 +129,8 @@ int cd_minisign_decode(const cd_secret *text, const cd_secret *password, cd_key 
 
 int cd_minisign_encode(const cd_key *key, const cd_secret *password, size_t memory, cd_secret *text,
                        cd_error *error) {
-    __attribute__((cleanup(wipe_record))) record fields = {.algorithm = {'E', 'd'},
-                                                          .checksum_kind = {'B', '2'}};
+    __attribute__((cleanup(wipe_record)))
+    record fields = {.algorithm = {'E', 'd'}, .checksum_kind = {'B', '2'}};
     memcpy(fields.sealed.id, key->id, sizeof fields.sealed.id);
     memcpy(fields.sealed.secret, key->secret, sizeof fields.sealed.secret);
     compute_checksum(&fields, fields.sealed.checksum);
@@ -142,7 +145,8 @@ int cd_minisign_encode(const cd_key *key, const cd_secret *password, size_t memo
     }
     char *line = stpcpy(text->bytes, password ? COMMENT " minisign encrypted secret key\n"
                                               : COMMENT " minisign secret key\n");
-    sodium_bin2base64(line, sodium_base64_ENCODED_LEN(sizeof fields, sodium_base64_VARIANT_ORIGINAL),
+    sodium_bin2base64(line,
+                      sodium_base64_ENCODED_LEN(sizeof fields, sodium_base64_VARIANT_ORIGINAL),
                       (const uint8_t *)&fields, sizeof fields, sodium_base64_VARIANT_ORIGINAL);
     text->length = strlen(text->bytes);
     text->bytes[text->length++] = '\n';

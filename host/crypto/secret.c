@@ -31,7 +31,8 @@ static int collect(cd_secret *secret, int fd, const char *name, const cd_progres
             return cd_fail_cancelled(error);
         /* A named pipe reads as empty until its writer arrives, which poll waits for. */
         bool ready = poll(&(struct pollfd){fd, POLLIN, 0}, 1, CANCEL_CHECK_MS) > 0;
-        ssize_t count = read(fd, secret->bytes + secret->length, sizeof secret->bytes - secret->length);
+        ssize_t count =
+            read(fd, secret->bytes + secret->length, sizeof secret->bytes - secret->length);
         if (count < 0 && errno != EAGAIN && errno != EINTR)
             return cd_fail_errno(error, "cannot read %s", name);
         if (count == 0 && (ready || one_line || secret->length > 0))

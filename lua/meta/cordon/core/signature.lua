@@ -1,0 +1,29 @@
+---@meta cordon.core.signature
+-- Secret keys, and the bare operations that signature formats are made of (host/bind/signature.c).
+
+--- A password or a key file, wiped by closing.
+---@class cordon.core.Secret
+---@field length fun(self: cordon.core.Secret): integer
+---@field equals fun(self: cordon.core.Secret, other: cordon.core.Secret): boolean
+---@field keep_line fun(self: cordon.core.Secret) cuts it to its first line, in UTF-8
+---@field close fun(self: cordon.core.Secret)
+
+---@class cordon.core.Key
+---@field save fun(self: cordon.core.Key, path: string, memory: integer, password?: cordon.core.Secret): cordon.core.Work
+---@field sign fun(self: cordon.core.Key, message: string): cordon.core.Work for ES256, of a digest
+---@field describe fun(self: cordon.core.Key): cordon.KeyAlgorithm, string, string the public half and the id
+---@field close fun(self: cordon.core.Key)
+
+---@class cordon.core.signature
+---@field secret_max integer
+---@field password_max integer
+---@field secret fun(bytes: string): cordon.core.Secret
+---@field read_secret fun(path: string): cordon.core.Work
+---@field prompt fun(text: string): cordon.core.Work
+---@field generate fun(algorithm: cordon.KeyAlgorithm): cordon.core.Work
+---@field decode fun(file: cordon.core.Secret, password?: cordon.core.Secret): cordon.core.Work
+---@field decode_public fun(der: string): cordon.core.Work gives the point of an ES256 key
+---@field verify fun(algorithm: cordon.KeyAlgorithm, key: string, message: string, signature: string): cordon.core.Work
+local signature = {}
+
+return signature
