@@ -27,7 +27,7 @@ typedef struct key_work {
     cd_work work;
     cd_crypto *crypto;
     cd_key key;
-    const char *text; /* a path or a prompt */
+    const char *path;
     cd_bytes message, signature;
     uint8_t made[CD_SIGNATURE_MAX];
     int result;
@@ -80,14 +80,6 @@ static int secret_length(lua_State *L) {
     return 1;
 }
 
-static int secret_equals(lua_State *L) {
-    const cd_secret *left = luaL_checkudata(L, 1, SECRET);
-    const cd_secret *right = luaL_checkudata(L, 2, SECRET);
-    lua_pushboolean(L, left->length == right->length &&
-                           sodium_memcmp(left->bytes, right->bytes, left->length) == 0);
-    return 1;
-}
-
 static int secret_keep_line(lua_State *L) {
     cd_secret *secret = luaL_checkudata(L, 1, SECRET);
     cd_secret_to_utf8(secret);
@@ -98,7 +90,7 @@ static int secret_keep_line(lua_State *L) {
 static int push_secret(lua_State *L, cd_bytes bytes) {
     static const luaL_Reg methods[] = {
         {"length", secret_length},
-        {"equals", secret_equals},
+
         {"keep_line", secret_keep_line},
         {"close", secret_close},
         {NULL, NULL},
@@ -122,28 +114,14 @@ static int push_file(lua_State *L, cd_work *work) {
 
 static int read_run(cd_work *work) {
     file_work *self = (file_work *)work;
-    return cd_secret_read(&self->file, self->base.text, &work->progress, &work->error);
-}
-
-static int prompt_run(cd_work *work) {
-    file_work *self = (file_work *)work;
-    return cd_secret_prompt(&self->file, self->base.text, &work->progress, &work->error);
-}
-
-static int obtain_secret(lua_State *L, const cd_work_type *type) {
-    const char *text = cd_check_text(L, 1);
-    ((key_work *)new_work(L, type))->text = text;
-    return 1;
+    return cd_secret_read(&self->file, self->base.path, &work->progress, &work->error);
 }
 
 static int read_secret(lua_State *L) {
     static const cd_work_type type = {read_run, push_file, release_file};
-    return obtain_secret(L, &type);
-}
-
-static int prompt(lua_State *L) {
-    static const cd_work_type type = {prompt_run, push_file, release_file};
-    return obtain_secret(L, &type);
+    const char *path = cd_check_text(L, 1);
+    ((key_work *)new_work(L, &type))->path = path;
+    return 1;
 }
 
 /* The password is the optional argument at `index`. */
@@ -160,7 +138,7 @@ static file_work *new_password_work(lua_State *L, const cd_work_type *type, int 
 static int save_run(cd_work *work) {
     file_work *self = (file_work *)work;
     cd_file_target target = {
-        .beneath = -1, .path = self->base.text, .mode = 0600, .exclusive = true, .sync = true};
+        .beneath = -1, .path = self->base.path, .mode = 0600, .exclusive = true, .sync = true};
     if (cd_key_encode(self->base.crypto, &self->base.key,
                       self->has_password ? &self->password : NULL, self->memory, &self->file,
                       &work->error) < 0)
@@ -178,7 +156,7 @@ static int key_save(lua_State *L) {
     size_t memory = (size_t)luaL_checkinteger(L, 3);
     file_work *self = new_password_work(L, &type, 4);
     self->base.key = *key;
-    self->base.text = path;
+    self->base.path = path;
     self->memory = memory;
     return 1;
 }
@@ -298,10 +276,9 @@ static int verify(lua_State *L) {
 
 int cd_open_signature(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"secret", new_secret}, {"read_secret", read_secret},
-        {"prompt", prompt},     {"generate", generate},
-        {"decode", decode},     {"decode_public", decode_public},
-        {"verify", verify},     {NULL, NULL},
+        {"secret", new_secret}, {"read_secret", read_secret},     {"generate", generate},
+        {"decode", decode},     {"decode_public", decode_public}, {"verify", verify},
+        {NULL, NULL},
     };
     luaL_newlib(L, functions);
     cd_set_integer(L, "secret_max", CD_SECRET_MAX);

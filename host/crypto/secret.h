@@ -25,9 +25,6 @@ void cd_secret_wipe(cd_secret *secret);
 /* Reads a file or a pipe, as from `<(pass show key)`. */
 int cd_secret_read(cd_secret *secret, const char *path, const cd_progress *progress,
                    cd_error *error);
-/* Reads a line from the controlling terminal without echo, or fails with "no_terminal". */
-int cd_secret_prompt(cd_secret *secret, const char *prompt, const cd_progress *progress,
-                     cd_error *error);
 /* Drops a byte order mark, and turns UTF-16 into UTF-8. Anything else stays as it is. */
 void cd_secret_to_utf8(cd_secret *secret);
 /* Keeps the first line, without its ending. */

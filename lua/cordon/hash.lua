@@ -74,7 +74,9 @@ function hash.file(path, given)
   given = options.check(given, { algorithm = "string", raw = "boolean" })
   local state <close> = core.new(check_algorithm(given.algorithm))
   local work <close> = state:update_file(path)
-  local done, problem = await.work(work)
+  local done, problem = await.work(work, function(read, size)
+    require("cordon.report").progress("hashing " .. path, read, size, "bytes")
+  end)
   return done and state:digest(given.raw), problem
 end
 

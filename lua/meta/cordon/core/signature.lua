@@ -4,7 +4,6 @@
 --- A password or a key file, wiped by closing.
 ---@class cordon.core.Secret
 ---@field length fun(self: cordon.core.Secret): integer
----@field equals fun(self: cordon.core.Secret, other: cordon.core.Secret): boolean
 ---@field keep_line fun(self: cordon.core.Secret) cuts it to its first line, in UTF-8
 ---@field close fun(self: cordon.core.Secret)
 
@@ -19,7 +18,6 @@
 ---@field password_max integer
 ---@field secret fun(bytes: string): cordon.core.Secret
 ---@field read_secret fun(path: string): cordon.core.Work
----@field prompt fun(text: string): cordon.core.Work
 ---@field generate fun(algorithm: cordon.KeyAlgorithm): cordon.core.Work
 ---@field decode fun(file: cordon.core.Secret, password?: cordon.core.Secret): cordon.core.Work
 ---@field decode_public fun(der: string): cordon.core.Work gives the point of an ES256 key
