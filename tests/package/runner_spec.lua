@@ -1,5 +1,26 @@
 local support = require "support"
 
+local RUNNER = "tests/scripts/run_tests.lua"
+
+local UNIT_TEST = [[
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+static void passes(void **state) {}
+static void skips(void **state) { skip(); }
+static void last(void **state) { LAST; }
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(passes), cmocka_unit_test(skips), cmocka_unit_test(last)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
+]]
+
 local function run_script(checkout, script, ...)
   local env = { CORDON_SPEC_GRACE = "0.2" }
   return support.cordon {
@@ -13,21 +34,25 @@ describe("the test runner", function()
   local function run(spec)
     local file = support.write(support.tmpdir() .. "/a_spec.lua", spec)
     local checkout, build = support.source_dir, support.build_dir
-    return run_script(
-      checkout,
-      "tests/scripts/run_tests.lua",
-      "--pass",
-      "plain",
-      checkout,
-      build,
-      file
-    )
+    return run_script(checkout, RUNNER, "--pass", "plain", checkout, build, file)
   end
 
   it("sums up a good file, with the reasons for its skips", function()
     local result = run 'it("a", function() end) it("b", function() pending "not here" end)'
     assert.matches("SKIPPED b: not here\n1 passed, 0 failed, 1 skipped\n$", result.stdout)
     assert.equal(0, result.code)
+  end)
+
+  it("counts cmocka's outcomes, and fails a program that stops early", function()
+    local function run_unit(last)
+      local program = support.compile(UNIT_TEST, { "-DLAST=" .. last, "-lcmocka" })
+      local build = support.tree { ["tests/a_test"] = support.link(program), ["a_test.c"] = "" }
+      local top = support.source_dir
+      return run_script(top, RUNNER, "--pass", "plain", top, build, build .. "/a_test.c").stdout
+    end
+    assert.matches("\n2 passed, 0 failed, 1 skipped\n$", run_unit "")
+    assert.matches("\n1 passed, 1 failed, 1 skipped\n$", run_unit "fail()")
+    assert.matches("no summary.*\n0 passed, 1 failed, 0 skipped\n$", run_unit "_exit(0)")
   end)
 
   for fault, case in pairs {

@@ -133,6 +133,7 @@ local totals, failures = { passed = 0, failed = 0, skipped = 0 }, {}
 local function run(job)
   local directory, started = support.tmpdir(), task.now()
   local ended, result = pcall(support.run, command_of(job, directory))
+  task.yield() -- an interrupt is no failure of this file
   local seconds, counts, fault = task.now() - started, nil, result
   if ended then
     counts, fault = judge(job, result, directory)
