@@ -64,7 +64,6 @@ end
 ---@field package overflow cordon.Overflow
 ---@field package tail? cordon.core.Inbox what is left to give after the source's end
 local LimitedReader = common.class(Reader)
-LimitedReader.default_limit = math.maxinteger
 
 local function fill_from_tail(self, most, one_line)
   while not self.tail do
@@ -107,6 +106,7 @@ end
 ---@param size? number|string
 function LimitedReader:reset(size)
   self.limit = arguments.size(size, self.limit)
+  self.default_limit = self.limit -- or a line without end would grow from one budget to the next
   self.budget, self.exceeded = core.budget(self.limit, self.overflow == "head_tail"), false
 end
 

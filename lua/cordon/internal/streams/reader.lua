@@ -27,7 +27,7 @@ local check = require("cordon.internal.options").check
 ---@field name string for messages
 ---@field inbox cordon.core.Inbox
 ---@field closed? boolean
----@field default_limit? integer of `read_line` and `read_all`, where they need none of their own
+---@field default_limit? integer replaces those of `read_line` and `read_all`
 --- Adds to the inbox; gives nil at the end. `most` and `one_line` say how much is of use.
 ---@field fill fun(self: cordon.Reader, most?: integer, one_line?: boolean): true?, cordon.Error?
 ---@field release? fun(self: cordon.Reader)
