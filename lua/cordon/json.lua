@@ -238,7 +238,8 @@ function json.decode(text, options)
     )
   end
   if value == nil then
-    return nil, problems().decoding(problem, options and options.name, options and options.depth or MAX_DEPTH)
+    return nil,
+      problems().decoding(problem, options and options.name, options and options.depth or MAX_DEPTH)
   end
   return value
 end
@@ -253,7 +254,8 @@ function json.load(path, options)
   for key, value in pairs(option_checks.check(options, DECODE)) do
     settings[key] = value
   end
-  local text, err = require("cordon.fs").read(path, { limit = lowered(settings, "limit", MAX_BYTES) })
+  local text, err =
+    require("cordon.fs").read(path, { limit = lowered(settings, "limit", MAX_BYTES) })
   if not text then
     return nil, err
   end
@@ -283,7 +285,8 @@ function json.encode(value, options)
   return text or error(problems().encoding(problem, path), 2)
 end
 
-local FORMS = { rfc8785 = true, exact = true, python = true, javascript = true, rust = true, go = true }
+local FORMS =
+  { rfc8785 = true, exact = true, python = true, javascript = true, rust = true, go = true }
 
 --- Writes a value in a canonical form, to hash or sign. Fails with the code "lossy" where the form
 --- would round a number or drop a key, which "exact" never does.

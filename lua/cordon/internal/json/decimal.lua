@@ -6,6 +6,7 @@ local decimal = {}
 
 -- Exponents beyond this count as this, so that sums of them cannot overflow.
 local HUGE = 1 << 61
+local EXACT = 1 << 53
 
 --- The sign (-1, 0 or 1), the digits with no zero at either end, and the last digit's power of ten.
 ---@return integer, string, integer
@@ -29,7 +30,9 @@ end
 ---@param right number|userdata
 ---@return integer
 function decimal.compare(left, right)
-  if type(left) == "number" and type(right) == "number" then
+  local kind, other_kind = math.type(left), math.type(right)
+  -- A large float stands for its shortest text, which may not be the integer that it equals in Lua.
+  if kind and other_kind and (kind == other_kind or -EXACT < left and left < EXACT) then
     return left == right and 0 or left < right and -1 or 1
   end
   local sign, digits, exponent = split(left)

@@ -86,7 +86,8 @@ local function describe(problem, reversed)
   for i, step in ipairs(reversed) do
     steps[#reversed + 1 - i] = step
   end
-  return (SUBJECTS[problem] or "a " .. problem) .. (steps[1] and " at " .. problems.path(steps) or "")
+  return (SUBJECTS[problem] or "a " .. problem)
+    .. (steps[1] and " at " .. problems.path(steps) or "")
 end
 
 ---@param problem string
@@ -101,7 +102,10 @@ end
 ---@param form string
 ---@return cordon.Error
 function problems.lossy(problem, reversed, form)
-  return errors.usage("lossy", ("the %s form cannot hold %s"):format(form, describe(problem, reversed)))
+  return errors.usage(
+    "lossy",
+    ("the %s form cannot hold %s"):format(form, describe(problem, reversed))
+  )
 end
 
 return problems

@@ -14,7 +14,9 @@ local function check_reference(walk, reference, value, place, schema, seen)
   local target = walk:target(schema)
   if target == nil then
     return walk:unsure(place, function()
-      return ("$ref %s is not in the schema"):format(require("cordon.internal.json.problems").quote(reference))
+      return ("$ref %s is not in the schema"):format(
+        require("cordon.internal.json.problems").quote(reference)
+      )
     end)
   end
   return walk:apply(target, value, place, seen)
@@ -63,7 +65,8 @@ local function no_branch(failures, place)
       local part, value = word():match "^expected (.*)(, got .*)$"
       wanted[#wanted + 1], got = part, value or got
     end
-    return got and "expected " .. table.concat(wanted, " or ") .. got or "matches none of the alternatives"
+    local list = table.concat(wanted, " or ")
+    return got and #list <= 400 and "expected " .. list .. got or "matches none of the alternatives"
   end
   return { place = best and best.place or place, text = text }
 end
@@ -90,7 +93,8 @@ end
 local function check_not(walk, schema, value, place)
   local failure, doubt = walk:try(schema, value, place)
   walk.doubt = walk.doubt or doubt
-  return not failure and not doubt and { place = place, text = "matches what the schema rules out" } or nil
+  return not failure and not doubt and { place = place, text = "matches what the schema rules out" }
+    or nil
 end
 
 local function check_if(walk, condition, value, place, schema, seen)
@@ -144,7 +148,10 @@ local function check_contains(walk, wanted, items, place, schema, seen)
   end
   local few = decimal.compare(possible, least) < 0
   if few or decimal.compare(found, most) > 0 then
-    return { place = place, text = ("has too %s items that match `contains`"):format(few and "few" or "many") }
+    return {
+      place = place,
+      text = ("has too %s items that match `contains`"):format(few and "few" or "many"),
+    }
   end
 end
 
@@ -157,7 +164,9 @@ local function apply_by_name(walk, schema, object, name, place, seen, patterns)
   for _, pattern in ipairs(patterns) do
     local matches = walk:matches(pattern, name, place)
     known = known or matches ~= false
-    failure = failure or matches and apply_to_member(walk, schema.patternProperties[pattern], object, name, place, seen)
+    failure = failure
+      or matches
+        and apply_to_member(walk, schema.patternProperties[pattern], object, name, place, seen)
   end
   if declared == nil and not known and schema.additionalProperties ~= nil then
     failure = apply_to_member(walk, schema.additionalProperties, object, name, place, seen)

@@ -42,8 +42,7 @@ local function fingerprint(walk, value)
   if kind == "string" then
     text = #value .. '"' .. value
   elseif kind == "number" then
-    local integer = type(value) == "number" and math.tointeger(value)
-    text = decimal.key(integer or weigh(walk, value))
+    text = decimal.key(weigh(walk, value))
   elseif kind == "array" or kind == "object" then
     local parts = {}
     for key, member in next, value do
@@ -75,7 +74,10 @@ local function check_type(walk, names, value, place, schema)
   end
   for i, name in ipairs(json.type(names) == "array" and names or { names }) do
     walk:spend(1)
-    if name == kind or name == "integer" and kind == "number" and decimal.is_integer(weigh(walk, value)) then
+    if
+      name == kind
+      or name == "integer" and kind == "number" and decimal.is_integer(weigh(walk, value))
+    then
       return nil
     end
     wanted[i] = TYPES[name]
@@ -84,14 +86,22 @@ local function check_type(walk, names, value, place, schema)
     end
   end
   local function text()
-    return ("expected %s, got %s"):format(table.concat(wanted, " or ", 1, math.min(#wanted, 7)), show(value))
+    return ("expected %s, got %s"):format(
+      table.concat(wanted, " or ", 1, math.min(#wanted, 7)),
+      show(value)
+    )
   end
   return { place = place, text = text }
 end
 
 local function check_const(walk, constant, value, place)
   if fingerprint(walk, constant) ~= fingerprint(walk, value) then
-    return expected(place, type(constant) == "table" and "the schema's constant (%s)" or "%s", constant, value)
+    return expected(
+      place,
+      type(constant) == "table" and "the schema's constant (%s)" or "%s",
+      constant,
+      value
+    )
   end
 end
 
@@ -121,7 +131,8 @@ local function bound(side, strict, flag)
     local exclusive = strict or schema[flag] == true
     local beyond = decimal.compare(weigh(walk, value), weigh(walk, limit)) * side
     if beyond > 0 or beyond == 0 and exclusive then
-      local words = side > 0 and (exclusive and "less than" or "at most") or (exclusive and "more than" or "at least")
+      local words = side > 0 and (exclusive and "less than" or "at most")
+        or (exclusive and "more than" or "at least")
       return expected(place, words .. " %s", limit, value)
     end
   end
@@ -148,13 +159,17 @@ local function size(name, on, unit)
       walk:spend(count // 128)
       count = utf8.len(value) or count
     end
-    return decimal.compare(count, weigh(walk, limit)) * side > 0 and expected(place, format, limit, count) or nil
+    return decimal.compare(count, weigh(walk, limit)) * side > 0
+        and expected(place, format, limit, count)
+      or nil
   end
   return { name, on = on, takes = "number", check = check }
 end
 
 local function check_pattern(walk, pattern, value, place)
-  return walk:matches(pattern, value, place) == false and expected(place, "a match of the pattern %s", pattern, value) or nil
+  return walk:matches(pattern, value, place) == false
+      and expected(place, "a match of the pattern %s", pattern, value)
+    or nil
 end
 
 local function check_unique(walk, unique, items, place)

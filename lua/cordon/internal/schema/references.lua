@@ -71,7 +71,8 @@ end
 ---@param spend fun(steps: integer)
 ---@return fun(schema: table): table|boolean|nil
 function references.resolver(root, legacy, spend)
-  local index, found = { bases = {}, targets = { ["#"] = root }, legacy = legacy, spend = spend }, {}
+  local index, found =
+    { bases = {}, targets = { ["#"] = root }, legacy = legacy, spend = spend }, {}
   index_schema(index, root, "")
   return function(schema)
     if found[schema] == nil and #schema["$ref"] <= MAX_URI then

@@ -66,7 +66,10 @@ local function contains(program, set, code)
   charge(program, #set // 4)
   for i = 1, #set do
     local part = set[i]
-    if part.kind and contains(program, part, code) or not part.kind and code >= part[1] and code <= part[2] then
+    if
+      part.kind and contains(program, part, code)
+      or not part.kind and code >= part[1] and code <= part[2]
+    then
       return not set.negated
     end
   end

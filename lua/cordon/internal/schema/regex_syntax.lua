@@ -32,7 +32,8 @@ local CLASSES = {
 CLASSES.D, CLASSES.W, CLASSES.S = negate(CLASSES.d), negate(CLASSES.w), negate(CLASSES.s)
 local DOT = negate(ranges "\n\n\r\r\u{2028}\u{2029}")
 local CONTROLS = { t = 9, n = 10, v = 11, f = 12, r = 13 }
-local PROPERTIES = { L = "AZaz", Letter = "AZaz", Lu = "AZ", Ll = "az", N = "09", Nd = "09", M = "" }
+local PROPERTIES =
+  { L = "AZaz", Letter = "AZaz", Lu = "AZ", Ll = "az", N = "09", Nd = "09", M = "" }
 local LOOKS = {
   ["="] = {},
   ["!"] = { negated = true },
@@ -65,7 +66,9 @@ local function escape(parser)
   if high then
     return 0x10000 + (tonumber(high, 16) - 0xD800 << 10) + tonumber(low, 16) - 0xDC00
   end
-  local hex = take(parser, "x(%x%x)") or take(parser, "u(%x%x%x%x)") or take(parser, "u{(%x%x?%x?%x?%x?%x?)}")
+  local hex = take(parser, "x(%x%x)")
+    or take(parser, "u(%x%x%x%x)")
+    or take(parser, "u{(%x%x?%x?%x?%x?%x?)}")
   if hex then
     return tonumber(hex, 16)
   end
@@ -101,12 +104,21 @@ local function class(parser)
   local set = { kind = "set", negated = take(parser, "%^") }
   while not take(parser, "%]") do
     local low = class_member(parser)
-    local high = not parser.text:find("^%-%]", parser.at) and take(parser, "%-") and class_member(parser)
+    local high = not parser.text:find("^%-%]", parser.at)
+      and take(parser, "%-")
+      and class_member(parser)
     if type(low) == "number" and type(high or low) == "number" then
-      set[#set + 1] = low <= (high or low) and { low, high or low } or refuse "a range runs backwards"
+      set[#set + 1] = low <= (high or low) and { low, high or low }
+        or refuse "a range runs backwards"
     else
       -- Beside a class, as in [\w-.], a hyphen stands for itself.
-      table.move({ as_set(low), high and { 45, 45 } or nil, high and as_set(high) or nil }, 1, 3, #set + 1, set)
+      table.move(
+        { as_set(low), high and { 45, 45 } or nil, high and as_set(high) or nil },
+        1,
+        3,
+        #set + 1,
+        set
+      )
     end
   end
   return set
@@ -162,7 +174,8 @@ local function sequence(parser, depth)
     local least, most = quantifier(parser)
     if least then
       take(parser, "%?") -- laziness changes which match is found, not whether there is one
-      term = least <= most and { term, kind = "repeat", least = least, most = most } or refuse "a count runs backwards"
+      term = least <= most and { term, kind = "repeat", least = least, most = most }
+        or refuse "a count runs backwards"
     end
     terms[#terms + 1] = term
   end

@@ -92,7 +92,9 @@ end
 
 local function well_formed(argument, wanted)
   local kind = json.type(argument)
-  return not wanted or kind == wanted or wanted == "array" and kind == "object" and not next(argument)
+  return not wanted
+    or kind == wanted
+    or wanted == "array" and kind == "object" and not next(argument)
 end
 
 local function apply_rules(self, schema, value, place, seen)
@@ -131,7 +133,8 @@ function Walk:apply(schema, value, place, seen)
   elseif self.depth == MAX_DEPTH then
     error({ reason = "the schema refers to itself without end" }, 0)
   end
-  local own = (seen or schema.unevaluatedProperties ~= nil or schema.unevaluatedItems ~= nil) and {} or nil
+  local own = (seen or schema.unevaluatedProperties ~= nil or schema.unevaluatedItems ~= nil) and {}
+    or nil
   self.depth = self.depth + 1
   local failure = apply_rules(self, schema, value, place, own)
   self.depth = self.depth - 1
@@ -170,7 +173,10 @@ function Walk:matches(pattern, text, place)
   local found, reason = require("cordon.internal.schema.regex").test(pattern, text, self.matching)
   if found == nil then
     self:unsure(place, function()
-      return ("pattern %s: %s"):format(require("cordon.internal.json.problems").quote(pattern), reason)
+      return ("pattern %s: %s"):format(
+        require("cordon.internal.json.problems").quote(pattern),
+        reason
+      )
     end)
   end
   return found
