@@ -39,7 +39,7 @@ local PRIVATE = { cli = true, internal = true }
 
 return setmetatable(cordon, {
   __index = function(_, name)
-    if type(name) ~= "string" or PRIVATE[name] or not name:find "^[%l_]+$" or name == "init" then
+    if type(name) ~= "string" or PRIVATE[name] or not name:find "^[%l%d_]+$" or name == "init" then
       return nil
     end
     local path = "lua/cordon/" .. name

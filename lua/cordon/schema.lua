@@ -43,8 +43,10 @@ function schemas.validate(schema, value)
   local finished, failure = pcall(walk.apply, walk, schema, value, root)
   if not finished then
     local raised = failure --[[@as any]]
-    walk.doubt =
-      { place = root, text = type(raised) == "table" and raised.reason or error(raised, 0) }
+    if type(raised) ~= "table" then
+      error(raised, 0)
+    end
+    walk.doubt = { place = root, text = raised.reason }
   elseif failure then
     return nil, report("invalid", failure)
   end

@@ -1,4 +1,4 @@
--- Turns bytes into text and back: base64, hexadecimal, and files in whatever Unicode they were saved.
+-- Turns bytes into text and back: base64, hexadecimal, and files in any form of Unicode.
 
 local core = require "cordon.core.encoding"
 local errors = require "cordon.errors"

@@ -32,7 +32,7 @@ function problems.path(steps)
     elseif #step <= 60 and step:find "^[A-Za-z_$][A-Za-z0-9_$-]*$" then
       parts[i] = i > 1 and "." .. step or step
     else
-      parts[i] = "[" .. problems.quote(step) .. "]"
+      parts[i] = "[" .. problems.quote(tostring(step)) .. "]"
     end
   end
   return table.concat(parts)
@@ -86,7 +86,7 @@ local function describe(problem, reversed)
   for i, step in ipairs(reversed) do
     steps[#reversed + 1 - i] = step
   end
-  return (SUBJECTS[problem] or "a " .. problem)
+  return (SUBJECTS[problem] or ("a " .. problem))
     .. (steps[1] and " at " .. problems.path(steps) or "")
 end
 

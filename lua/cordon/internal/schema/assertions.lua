@@ -38,7 +38,8 @@ end
 
 --- A text that equal values share.
 local function fingerprint(walk, value)
-  local kind, text = json.type(value), nil
+  local kind = json.type(value)
+  local text
   if kind == "string" then
     text = #value .. '"' .. value
   elseif kind == "number" then

@@ -43,11 +43,13 @@ local LOOKS = {
 
 syntax.WORD = CLASSES.w
 
+---@return any
 local function refuse(reason)
   error({ reason = reason }, 0)
 end
 
 --- Consumes what a Lua pattern matches here, and gives its captures.
+---@return any, any
 local function take(parser, pattern)
   local _, last, first, second = parser.text:find("^" .. pattern, parser.at)
   if last then

@@ -13,8 +13,20 @@
 ---@field Array table the metatable of arrays
 ---@field Object table the metatable of objects that have no order
 ---@field Number table the metatable of numbers kept as text
----@field decode fun(text: string, depth?: integer, ordered_pairs?: function|false, lenient?: boolean, replace_surrogates?: boolean, duplicates?: boolean): any, cordon.core.JsonProblem
----@field locate fun(text: string, path: (string|integer)[]): first: integer?, last: integer, key: integer
 local json = {}
+
+---@param text string
+---@param depth? integer
+---@param ordered_pairs? function|false the `__pairs` of objects, which then keep their order
+---@param lenient? boolean
+---@param replace_surrogates? boolean
+---@param duplicates? boolean
+---@return any, cordon.core.JsonProblem
+function json.decode(text, depth, ordered_pairs, lenient, replace_surrogates, duplicates) end
+
+---@param text string
+---@param path (string|integer)[]
+---@return integer? first, integer last, integer key
+function json.locate(text, path) end
 
 return json
