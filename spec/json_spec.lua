@@ -23,11 +23,13 @@ end
 
 describe("cordon.json", function()
   it("writes back what it read", function()
-    for text in ([=[
+    for text in
+      ([=[
       [] {} [[],{}] null false "" {"":null} 1 1.0 -0.0 -0 0.1 1e-7 1e+21 5e-324 0.30000000000000004
       9223372036854775807 -9223372036854775808 9223372036854775808 100000000000000000000 1E400
       1e-400 0.10000000000000001 1.7976931348623157e+308 "\u0000\n\"\\/é😀" 1e99999999999999999999
-    ]=]):gmatch "%S+" do
+    ]=]):gmatch "%S+"
+    do
       assert.equal(text, again(text))
     end
     assert.equal('["😀/é",100.0,1.5]', again '["\\ud83d\\uDE00\\/\\u00e9", 1E2, 1.50]')
@@ -41,13 +43,16 @@ describe("cordon.json", function()
   end)
 
   it("refuses what is not JSON", function()
-    for text in ([=[
+    for text in
+      ([=[
       [ ] {"a"} {"a":} {a:1} [1,] {"a":1,} [,] [1} 01 1. .5 - 1e +1 0x1 NaN tru 'a' "a "\x" "\u12"
       "\ud800" "\udc00\ud800" 1/**/ [][] {"a":1,"\u0061":2}
-    ]=]):gmatch "%S+" do
+    ]=]):gmatch "%S+"
+    do
       assert.equal("invalid", refusal(text).code)
     end
-    for _, text in ipairs { "", "1\0", '"\n"', '"\xFF"', '"\xC0\x80"', '"\xED\xA0\x80"', "\u{FEFF}1" } do
+    local forms = { "", "1\0", '"\n"', '"\xFF"', '"\xC0\x80"', '"\xED\xA0\x80"', "\u{FEFF}1" }
+    for _, text in ipairs(forms) do
       assert.equal("invalid", refusal(text).code)
     end
     assert.equal('"\u{FFFD}a"', again('"\\ud800a"', { surrogates = "replace" }))
@@ -171,13 +176,16 @@ describe("cordon.json", function()
   it("loads files as people save them", function()
     local text = '// note\r\n{"a": [1, /* é */ "//😀",],\r\n}\r\n'
     local function utf16(format)
-      return (("\u{FEFF}" .. text):gsub(utf8.charpattern, function(character)
-        local code = utf8.codepoint(character)
-        return code > 0xFFFF and format:pack(0xD83D) .. format:pack(0xDE00) or format:pack(code)
-      end))
+      return (
+        ("\u{FEFF}" .. text):gsub(utf8.charpattern, function(character)
+          local code = utf8.codepoint(character)
+          return code > 0xFFFF and format:pack(0xD83D) .. format:pack(0xDE00) or format:pack(code)
+        end)
+      )
     end
     local path = support.tmpdir() .. "/a.json"
-    for _, bytes in ipairs { text, "\u{FEFF}" .. text, utf16 "<I2", utf16 ">I2", utf16("<I2"):sub(3) } do
+    local forms = { text, "\u{FEFF}" .. text, utf16 "<I2", utf16 ">I2", utf16("<I2"):sub(3) }
+    for _, bytes in ipairs(forms) do
       assert.same({ a = { 1, "//😀" } }, json.load(support.write(path, bytes)))
     end
     assert.equal("too_large", select(2, json.load(path, { limit = 8 })).code)
@@ -194,7 +202,8 @@ describe("cordon.json", function()
       assert(json.equal(value, (json.decode(text))), text)
       assert.equal(text, again(json.encode(value, { indent = 2 }), { ordered = true }))
       local at = source:below(#text)
-      local damaged, err = json.decode(text:sub(1, at) .. string.char(source:below(128)) .. text:sub(at + 2))
+      local damaged, err =
+        json.decode(text:sub(1, at) .. string.char(source:below(128)) .. text:sub(at + 2))
       assert(err or json.equal(damaged, (json.decode(json.encode(damaged)))), text)
     end
   end)

@@ -36,7 +36,7 @@ local CASES = [==[
 {"type":"array","items":{"$ref":"#"}}  [[[]]]  [[1]]
 {"$ref":"#/$defs/a~1b%25","$defs":{"a/b%":{"const":1}}}  1  2
 {"$ref":"x#y","$defs":{"a":{"$id":"x","$anchor":"y","const":1}}}  1  2
-{"$schema":"http://json-schema.org/draft-07/schema#","$ref":"#/definitions/a","const":2,"definitions":{"a":{"const":1}}}  1  2
+{"$schema":"http://json-schema.org/draft-07/schema#","$ref":"#/a","const":2,"a":{"const":1}}  1  2
 ]==]
 
 describe("cordon.schema", function()
@@ -61,12 +61,14 @@ describe("cordon.schema", function()
   end)
 
   it("reports what it cannot check, under any negation", function()
-    for rules in ([[
+    for rules in
+      ([[
       {"pattern":"(a)\\1"} {"pattern":"("} {"pattern":"\\p{L}"} {"pattern":"((a{999}){999}){999}"}
       {"$ref":"https://example.com/s"} {"$ref":"#/none"} {"$dynamicRef":"#a"} {"minLength":"1"}
       {"type":"text"} {"allOf":[1]}
-    ]]):gmatch "%S+" do
-      for _, outer in ipairs { "%s", '{"not":%s}', '{"oneOf":[true,%s]}', '{"if":%s,"then":false}' } do
+    ]]):gmatch "%S+"
+    do
+      for outer in ('%s {"not":%s} {"oneOf":[true,%s]} {"if":%s,"then":false}'):gmatch "%S+" do
         assert.equal("unchecked", (check(outer:format(rules), '"é"')), rules)
       end
       assert.equal("valid", (check(('{"anyOf":[%s,true]}'):format(rules), '"é"')))
@@ -92,10 +94,12 @@ describe("cordon.schema", function()
     local rules = json.decode [[{"$defs": {"n": {"type": "integer"}}, "properties": {
       "s": {"type": ["string", "null"]}, "n": {"anyOf": [{"$ref": "#/$defs/n"}, {"type": "null"}]},
       "e": {"enum": ["1", 2]}, "b": {"type": "boolean"}, "a": {"type": "array"}}}]]
-    for name, word, wanted in ([[
+    for name, word, wanted in
+      ([[
       s 12 "12"  s null "null"  n 12 12  n null null  n x "x"  e 1 "1"  e 2 2  b false false
       b 1 "1"  a [] []  other 1.0 1.0  other 007 "007"
-    ]]):gmatch "(%S+) (%S+) (%S+)" do
+    ]]):gmatch "(%S+) (%S+) (%S+)"
+    do
       assert.equal(wanted, json.encode(schema.coerce(rules, name, word)))
     end
   end)

@@ -22,7 +22,10 @@ describe("encoding", function()
 
   it("replaces each broken character once", function()
     assert.same({ "é\0", false }, { encoding.scrub "é\0" })
-    assert.same({ "a\u{FFFD}b\u{FFFD}\u{FFFD}", true }, { encoding.scrub "a\xF0\x9F\x98b\xFF\xE2\x82" })
+    assert.same(
+      { "a\u{FFFD}b\u{FFFD}\u{FFFD}", true },
+      { encoding.scrub "a\xF0\x9F\x98b\xFF\xE2\x82" }
+    )
   end)
 
   it("converts wide text, and names the line where it is broken", function()

@@ -1,7 +1,8 @@
 local span = require "cordon.internal.json.span"
 
 describe("a span of JSON text", function()
-  local text = '\u{FEFF}{ // "b": 0\r\n\t"a": {"b": [1, /* 2 */ "x",]},\r\n\t"\\u0062": {\r\n\t\t"c": 1\r\n\t}, // end\r\n}'
+  local text = '\u{FEFF}{ // "b": 0\r\n\t"a": {"b": [1, /* 2 */ "x",]},\r\n'
+    .. '\t"\\u0062": {\r\n\t\t"c": 1\r\n\t}, // end\r\n}'
 
   it("is found past comments and escapes", function()
     local found = span.find(text, { "a", "b", 2 })

@@ -45,7 +45,8 @@ local PEERS = {
   javascript = node [[value => JSON.stringify(value, (_, v) => v?.constructor !== Object ? v
     : Object.fromEntries(Object.keys(v).sort().map(key => [key, v[key] ])))]],
   rfc8785 = node [[function write(v) {
-    return Array.isArray(v) ? `[${v.map(write)}]` : v === null || typeof v != "object" ? JSON.stringify(v)
+    return Array.isArray(v) ? `[${v.map(write)}]`
+      : v === null || typeof v != "object" ? JSON.stringify(v)
       : `{${Object.keys(v).sort().map(key => write(key) + ":" + write(v[key]))}}` }]],
 }
 
@@ -74,11 +75,13 @@ describe("JSON beside python3 and node", function()
     local function pattern(depth)
       local text = pick { "", "", "", "^", "\\b", "$" }
       for _ = 0, source:below(3) do
-        local opener = depth > 0 and pick { false, false, false, "(", "(?:", "(?=", "(?!", "(?<=", "(?<!" }
+        local opener = depth > 0
+          and pick { false, false, false, "(", "(?:", "(?=", "(?!", "(?<=", "(?<!" }
         local atom = opener and opener .. pattern(depth - 1) .. ")"
           or pick { "a", "b", ".", "\\d", "\\W", "\\s", "[a-c1]", "[^a\\d]", "é", "\\u{e9}", "[-a]" }
         local repeatable = not opener or not opener:find "[=!]"
-        text = text .. atom .. (repeatable and pick { "", "", "*", "+?", "?", "{2}", "{1,2}", "{1,}" } or "")
+        local count = pick { "", "", "*", "+?", "?", "{2}", "{1,2}", "{1,}" }
+        text = text .. atom .. (repeatable and count or "")
       end
       return text .. pick { "", "", "$", "|b" }
     end
