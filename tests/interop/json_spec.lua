@@ -78,7 +78,7 @@ describe("JSON beside python3 and node", function()
         local opener = depth > 0
           and pick { false, false, false, "(", "(?:", "(?=", "(?!", "(?<=", "(?<!" }
         local atom = opener and opener .. pattern(depth - 1) .. ")"
-          or pick { "a", "b", ".", "\\d", "\\W", "\\s", "[a-c1]", "[^a\\d]", "é", "\\u{e9}", "[-a]" }
+          or pick { "a", ".", "\\d", "\\W", "\\s", "[a-c1]", "[^a\\d]", "é", "\\u{e9}", "[-a]" }
         local repeatable = not opener or not opener:find "[=!]"
         local count = pick { "", "", "*", "+?", "?", "{2}", "{1,2}", "{1,}" }
         text = text .. atom .. (repeatable and count or "")
