@@ -2,15 +2,9 @@
 
 local cordon = require "cordon"
 
-local ESCAPES = { ["\\"] = "\\\\", ["\n"] = "\\n", ["\r"] = "\\r" }
+local UNESCAPED = { ["\\\\"] = "\\", ["\\n"] = "\n", ["\\r"] = "\r" }
 
--- A line as coreutils writes it: one whose name needed escapes starts with a backslash.
-local function checksum_line(file)
-  local name, escapes = file.path:gsub("[\\\n\r]", ESCAPES)
-  return (escapes > 0 and "\\" or "") .. file.digest .. "  " .. name .. "\n"
-end
-
-local function add_directory(result, path, input)
+local function hash_directory(path, input, directories)
   local manifest <close>, problem = cordon.snapshot.take(path, {
     exclude = input.exclude,
     gitignore = input.gitignore,
@@ -21,43 +15,62 @@ local function add_directory(result, path, input)
   if not manifest then
     return nil, problem
   end
-  local files, prefix = result.files, path:gsub("/*$", "/", 1)
-  for entry in manifest:entries() do
-    if entry.kind == "file" then
-      files[#files + 1] = { path = prefix .. entry.path, digest = entry.digest }
-    end
+  table.insert(directories, { path = path, digest = manifest.digest, entries = manifest.count, bytes = manifest.bytes })
+  local prefix = path:gsub("/*$", "/", 1)
+  if manifest.digest then
+    return manifest:checksums(prefix)
   end
-  return { path = path, digest = manifest.digest, entries = manifest.count, bytes = manifest.bytes }
+  local paths = {}
+  for entry in manifest:entries() do
+    paths[#paths + 1] = entry.kind == "file" and prefix .. entry.path or nil
+  end
+  return cordon.snapshot.checksums(paths, { algorithm = input.algorithm })
 end
 
-local function run(input)
-  local json = cordon.json
-  local result = { algorithm = input.algorithm, files = json.array(), directories = json.array() }
-  for _, path in ipairs(input.path) do
-    local status, problem = cordon.fs.stat(path)
-    if status and status.kind == "directory" then
-      result.directories[#result.directories + 1], problem = add_directory(result, path, input)
-    elseif status then
-      result.files[#result.files + 1] = { path = path }
+-- Each directory alone, and each run of files as a list, so that they share the cores.
+local function batches_of(paths)
+  local batches, files = {}, nil
+  for _, path in ipairs(paths) do
+    if cordon.fs.exists(path .. "/") then
+      batches[#batches + 1], files = path, nil
+    elseif files then
+      files[#files + 1] = path
+    else
+      files = { path }
+      batches[#batches + 1] = files
+    end
+  end
+  return batches
+end
+
+local function files_in(checksums)
+  local files = cordon.json.array()
+  for digest, name in checksums:gmatch "(%x+)  ([^\n]*)" do
+    files[#files + 1] = { path = name:gsub("\\.", UNESCAPED), digest = digest }
+  end
+  return files
+end
+
+local function run(input, call)
+  local result, parts = { algorithm = input.algorithm, directories = cordon.json.array() }, {}
+  for index, batch in ipairs(batches_of(input.path)) do
+    local problem
+    if type(batch) == "string" then
+      parts[index], problem = hash_directory(batch, input, result.directories)
+    else
+      parts[index], problem = cordon.snapshot.checksums(batch, { algorithm = input.algorithm })
     end
     if problem then
       return nil, problem
     end
   end
-
-  local unread = {}
-  for _, file in ipairs(result.files) do
-    unread[#unread + 1] = not file.digest and file or nil
+  -- A table for each file would add half again to the time, and `show` needs none.
+  if call.front_end == "cli" and not call.json then
+    return { checksums = table.concat(parts) }
   end
-  local done, problem = cordon.task.map(unread, function(file)
-    local digest, failure = cordon.hash.file(file.path, { algorithm = input.algorithm })
-    file.digest = digest
-    return digest, failure
-  end)
-  if #input.path == 1 then
-    result.digest = (result.directories[1] or result.files[1]).digest
-  end
-  return done and result, problem
+  result.files = files_in(table.concat(parts))
+  result.digest = #input.path == 1 and (result.directories[1] or result.files[1]).digest or nil
+  return result
 end
 
 return cordon.recipe {
@@ -75,10 +88,6 @@ return cordon.recipe {
   },
   run = run,
   show = function(result, out)
-    local lines = {}
-    for index, file in ipairs(result.files) do
-      lines[index] = checksum_line(file)
-    end
-    out:raw(table.concat(lines))
+    out:raw(result.checksums)
   end,
 }

@@ -1,4 +1,4 @@
-/* cordon.core.snapshot: trees as Lua objects, and the work that makes, checks and stores them. */
+/* cordon.core.snapshot: the work that makes, checks, compares and stores trees. */
 
 #include "base/io.h"
 #include "files/contents.h"
@@ -6,7 +6,9 @@
 #include "files/remove.h"
 #include "runtime/bind.h"
 #include "runtime/crypto.h"
+#include "runtime/manifest.h"
 #include "runtime/work.h"
+#include "tree/checksums.h"
 #include "tree/copy.h"
 #include "tree/digest.h"
 #include "tree/paths.h"
@@ -14,10 +16,6 @@
 #include "tree/verify.h"
 
 #include <fcntl.h>
-#include <sodium/utils.h>
-#include <string.h>
-
-#define TREE "cordon.tree"
 
 enum {
     MAX_STORED_BYTES = 1 << 30,
@@ -35,121 +33,18 @@ typedef struct tree_work {
     cd_scan_options scan;
     cd_copy_options copy;
     cd_verification check;
+    cd_bytes paths;
+    cd_digest_kind kind;
     bool hash, contents, quick;
 } tree_work;
 
-static cd_tree *check_tree(lua_State *L, int index) {
-    cd_tree **handle = luaL_checkudata(L, index, TREE);
-    if (!*handle)
-        luaL_error(L, "the manifest is closed");
-    return *handle;
-}
-
-static uint32_t check_index(lua_State *L, const cd_tree *tree) {
-    lua_Integer index = luaL_checkinteger(L, 2);
-    luaL_argcheck(L, index >= 0 && index < tree->count, 2, "no such entry");
-    return (uint32_t)index;
-}
-
-static void push_index(lua_State *L, uint32_t index) {
-    if (index == CD_NO_ENTRY)
-        lua_pushnil(L);
-    else
-        lua_pushinteger(L, index);
-}
-
-static void push_digest(lua_State *L, const cd_tree *tree, uint32_t index) {
-    char hex[2 * CD_TREE_DIGEST_BYTES + 1];
-    if (tree->flags & CD_TREE_HASHED)
-        lua_pushstring(
-            L, sodium_bin2hex(hex, sizeof hex, tree->entries[index].digest, CD_TREE_DIGEST_BYTES));
-    else
-        lua_pushnil(L);
-}
-
-static int tree_summary(lua_State *L) {
-    const cd_tree *tree = check_tree(L, 1);
-    push_digest(L, tree, 0);
-    lua_pushinteger(L, tree->count - 1);
-    lua_pushinteger(L, tree->bytes);
-    return 3;
-}
-
-static int tree_find(lua_State *L) {
-    push_index(L, cd_tree_find(check_tree(L, 1), cd_check_text(L, 2)));
-    return 1;
-}
-
-static int tree_next(lua_State *L) {
-    const cd_tree *tree = check_tree(L, 1);
-    push_index(L, cd_tree_next(tree, check_index(L, tree)));
-    return 1;
-}
-
-/* Any allocation may run a finalizer that closes the handle, so the tree is looked up after it. */
-static int tree_entry(lua_State *L) {
-    uint32_t index = check_index(L, check_tree(L, 1));
-    size_t length = cd_tree_path_length(check_tree(L, 1), index);
-    cd_stamp stamp = check_tree(L, 1)->entries[index].stamp;
-    lua_createtable(L, 0, 5);
-    luaL_Buffer path;
-    char *room = luaL_buffinitsize(L, &path, length);
-    cd_tree_write_path(check_tree(L, 1), index, room, length);
-    luaL_pushresultsize(&path, length);
-    lua_setfield(L, -2, "path");
-    cd_set_text(L, "kind", cd_file_kind(stamp.mode));
-    push_digest(L, check_tree(L, 1), index);
-    lua_setfield(L, -2, "digest");
-    if (S_ISLNK(stamp.mode))
-        cd_set_text(L, "target", cd_tree_target(check_tree(L, 1), index));
-    if (S_ISREG(stamp.mode)) {
-        cd_set_integer(L, "size", stamp.size);
-        cd_set_boolean(L, "executable", stamp.mode & S_IXUSR);
-    }
-    return 1;
-}
-
-static int tree_stamp(lua_State *L) {
-    const cd_tree *tree = check_tree(L, 1);
-    uint32_t index = check_index(L, tree);
-    cd_stamp stamp = tree->entries[index].stamp;
-    bool fresh = cd_tree_is_fresh(tree, index);
-    lua_createtable(L, 0, 7);
-    cd_set_integer(L, "device", (lua_Integer)stamp.device);
-    cd_set_integer(L, "inode", (lua_Integer)stamp.inode);
-    cd_set_integer(L, "size", stamp.size);
-    cd_set_integer(L, "ctime_ns", stamp.ctime_ns);
-    cd_set_integer(L, "mtime_ns", stamp.mtime_ns);
-    cd_set_integer(L, "mode", stamp.mode & 07777);
-    cd_set_boolean(L, "fresh", fresh);
-    return 1;
-}
-
-static int tree_close(lua_State *L) {
-    cd_tree **handle = luaL_checkudata(L, 1, TREE);
-    cd_tree_release(*handle);
-    *handle = NULL;
-    return 0;
-}
-
 /* Pushes the tree that the work made, or false. */
 static int push_made(lua_State *L, cd_work *work) {
-    static const luaL_Reg methods[] = {
-        {"summary", tree_summary},
-        {"find", tree_find},
-        {"next", tree_next},
-        {"entry", tree_entry},
-        {"stamp", tree_stamp},
-        {"close", tree_close},
-        {NULL, NULL},
-    };
     tree_work *job = (tree_work *)work;
-    if (job->made) {
-        *(cd_tree **)cd_new_object(L, TREE, sizeof(cd_tree *), 0, methods) = job->made;
-        job->made = NULL;
-    } else {
+    if (job->made)
+        cd_push_tree(L, job->made);
+    else
         lua_pushboolean(L, false);
-    }
     return 1;
 }
 
@@ -212,7 +107,7 @@ static tree_work *new_scan(lua_State *L, const cd_work_type *type) {
     job->scan.settle = cd_field_boolean(L, 2, "settle");
     job->hash = cd_field_boolean(L, 2, "hash");
     if (lua_getfield(L, 2, "previous") != LUA_TNIL)
-        job->given = cd_tree_retain(check_tree(L, -1));
+        job->given = cd_tree_retain(cd_check_tree(L, -1));
     lua_pop(L, 1);
     return job;
 }
@@ -329,7 +224,7 @@ static int verify(lua_State *L) {
     luaL_checktype(L, 3, LUA_TTABLE);
     bool quick = lua_toboolean(L, 4);
     tree_work *job = new_work(L, &type);
-    job->given = cd_tree_retain(check_tree(L, 1));
+    job->given = cd_tree_retain(cd_check_tree(L, 1));
     job->path = path;
     job->check = (cd_verification){
         .crypto = job->crypto,
@@ -350,8 +245,37 @@ static int diff_run(cd_work *work) {
 static int diff(lua_State *L) {
     static const cd_work_type type = {diff_run, push_records, release};
     tree_work *job = new_work(L, &type);
-    job->given = cd_tree_retain(check_tree(L, 1));
-    job->other = cd_tree_retain(check_tree(L, 2));
+    job->given = cd_tree_retain(cd_check_tree(L, 1));
+    job->other = cd_tree_retain(cd_check_tree(L, 2));
+    return 1;
+}
+
+static int checksums_run(cd_work *work) {
+    tree_work *job = (tree_work *)work;
+    cd_site site = site_of(job, -1, "");
+    if (job->given)
+        return cd_tree_checksums(job->given, job->path, &site, &job->records);
+    return cd_file_checksums(job->paths, job->kind, job->crypto, &site, &job->records);
+}
+
+static const cd_work_type checksums_type = {checksums_run, push_records, release};
+
+static int tree_checksums(lua_State *L) {
+    const char *prefix = cd_check_text(L, 2);
+    tree_work *job = new_work(L, &checksums_type);
+    job->given = cd_tree_retain(cd_check_tree(L, 1));
+    job->path = prefix;
+    return 1;
+}
+
+static int file_checksums(lua_State *L) {
+    static const char *const kinds[] = {"sha256", "blake2b", NULL};
+    cd_bytes paths;
+    paths.data = luaL_checklstring(L, 1, &paths.length);
+    cd_digest_kind kind = luaL_checkoption(L, 2, "sha256", kinds);
+    tree_work *job = new_work(L, &checksums_type);
+    job->paths = paths;
+    job->kind = kind;
     return 1;
 }
 
@@ -370,7 +294,7 @@ static int save(lua_State *L) {
     static const cd_work_type type = {save_run, NULL, release};
     const char *path = cd_check_text(L, 2);
     tree_work *job = new_work(L, &type);
-    job->given = cd_tree_retain(check_tree(L, 1));
+    job->given = cd_tree_retain(cd_check_tree(L, 1));
     job->path = path;
     return 1;
 }
@@ -404,8 +328,16 @@ static int load(lua_State *L) {
 
 int cd_open_snapshot(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"take", take}, {"find", find}, {"copy", copy}, {"verify", verify},
-        {"diff", diff}, {"save", save}, {"load", load}, {NULL, NULL},
+        {"take", take},
+        {"find", find},
+        {"copy", copy},
+        {"verify", verify},
+        {"diff", diff},
+        {"save", save},
+        {"load", load},
+        {"tree_checksums", tree_checksums},
+        {"file_checksums", file_checksums},
+        {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

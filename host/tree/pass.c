@@ -11,7 +11,6 @@
 enum {
     MAX_THREADS = 64,
     RUN_ENTRIES = 64,
-    RUN_BYTES = 1 << 20,
     OPEN_COST = 8192 /* opening a file takes about as long as hashing this many bytes */
 };
 
@@ -84,7 +83,7 @@ static bool claim(crew *all, uint32_t *first, uint32_t *end) {
     *first = all->next;
     uint64_t bytes = 0;
     while (all->failed == CD_NO_ENTRY && all->next < all->tree->count &&
-           all->next - *first < RUN_ENTRIES && bytes < RUN_BYTES) {
+           all->next - *first < RUN_ENTRIES && bytes < CD_PASS_RUN_BYTES) {
         if (all->pass->reads_contents)
             bytes += (uint64_t)all->tree->entries[all->next].stamp.size;
         all->next++;
@@ -136,9 +135,10 @@ static void *work(void *argument) {
 
 /* A thread is worth starting for about a millisecond of work. */
 static int64_t threads_for(const cd_tree *tree, const cd_pass *pass) {
-    int64_t threads = pass->reads_contents
-                          ? tree->bytes / RUN_BYTES + (int64_t)tree->count * OPEN_COST / RUN_BYTES
-                          : tree->count / CD_PASS_SMALL + 1;
+    int64_t threads =
+        pass->reads_contents
+            ? tree->bytes / CD_PASS_RUN_BYTES + (int64_t)tree->count * OPEN_COST / CD_PASS_RUN_BYTES
+            : tree->count / CD_PASS_SMALL + 1;
     if (threads >= tree->count)
         threads = tree->count - 1;
     if (threads <= 1)

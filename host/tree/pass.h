@@ -8,6 +8,7 @@
 
 enum {
     CD_PASS_BUFFER_BYTES = 128 * 1024,
+    CD_PASS_RUN_BYTES = 1 << 20, /* a thread claims files until they hold this much */
     CD_PASS_SMALL = 1024 /* a pass over fewer entries, that reads no contents, starts no thread */
 };
 

@@ -174,6 +174,16 @@ function Manifest:diff(other)
   return records and changes_in(records), problem
 end
 
+--- The lines that `sha256sum` prints for its files.
+---@param prefix? string goes before each path, such as "dist/"
+---@return string?, cordon.Error?
+function Manifest:checksums(prefix)
+  if not self.digest then
+    error("the manifest has no digests", 2)
+  end
+  return scan().run(core.tree_checksums(self.tree, prefix or ""), "listing")
+end
+
 --- Writes the manifest, with its stamps, to a private file in one step.
 ---@param path string
 ---@return true?, cordon.Error?
@@ -229,6 +239,19 @@ function snapshot.load(path)
     tree, problem = scan().run(core.load(path), "loading")
   end
   return wrap(tree, problem)
+end
+
+--- The lines that `sha256sum` or `b2sum` prints for these files, hashed on every core.
+---@param paths string[]
+---@param options? { algorithm?: cordon.HashAlgorithm }
+---@return string?, cordon.Error?
+function snapshot.checksums(paths, options)
+  options = check(options, { algorithm = "string" })
+  local list, problem = scan().pack(paths)
+  if not list then
+    return nil, problem
+  end
+  return scan().run(core.file_checksums(list, options.algorithm), "hashing", true)
 end
 
 --- Opens a directory as a workspace for confined commands.

@@ -11,18 +11,18 @@ local HINTS = {
   changed = "stop what is writing there, or leave the path out with --exclude",
 }
 
---- Joins globs, ending each in NUL.
----@param globs string|string[]
+--- Joins globs or paths, ending each in NUL.
+---@param texts string|string[]
 ---@return string?, cordon.Error?
-function scan.pack(globs)
-  local list = type(globs) == "table" and globs or { globs }
+function scan.pack(texts)
+  local list = type(texts) == "table" and texts or { texts }
   local count = 0
-  for _, glob in pairs(list) do
+  for _, text in pairs(list) do
     count = count + 1
-    if type(glob) ~= "string" or list[count] == nil then
-      error("globs must be a string or a list of strings", 0)
-    elseif glob:find("\0", 1, true) then
-      return nil, errors.new("invalid", "a glob cannot hold a NUL byte")
+    if type(text) ~= "string" or list[count] == nil then
+      error("expected a string or a list of strings", 0)
+    elseif text:find("\0", 1, true) then
+      return nil, errors.new("invalid", "a glob or path cannot hold a NUL byte")
     end
   end
   return count == 0 and "" or table.concat(list, "\0") .. "\0"
@@ -71,19 +71,20 @@ end
 --- Runs work on a worker, and reports its progress under `label`.
 ---@param work cordon.core.Work
 ---@param label string
+---@param counted? boolean the work counts files, not bytes
 ---@return any, cordon.Error?
-function scan.run(work, label)
+function scan.run(work, label, counted)
   local _ <close> = work
   local await, report = require "cordon.internal.await", require "cordon.report"
-  local shown
+  local unit, shown = not counted and "bytes" or nil, nil
   local result, problem = await.work(work, function(done, total)
     if total > 0 and (shown or done < total) then
       shown = total
-      report.progress(label, done, total, "bytes")
+      report.progress(label, done, total, unit)
     end
   end)
   if shown then
-    report.progress(label, shown, shown, "bytes")
+    report.progress(label, shown, shown, unit)
   end
   return result, problem
 end

@@ -17,6 +17,8 @@
 ---@field diff fun(before: cordon.core.Tree, after: cordon.core.Tree): cordon.core.Work
 ---@field save fun(tree: cordon.core.Tree, path: string): cordon.core.Work
 ---@field load fun(path: string, quick?: boolean): cordon.core.Work
+---@field tree_checksums fun(tree: cordon.core.Tree, prefix: string): cordon.core.Work
+---@field file_checksums fun(paths: string, algorithm?: string): cordon.core.Work each ends in NUL
 local snapshot = {}
 
 return snapshot
