@@ -1,3 +1,4 @@
+local base64 = require "cordon.base64"
 local cordon = require "cordon"
 local support = require "support"
 local signature, task = cordon.signature, cordon.task
@@ -24,7 +25,7 @@ local function edit_record(text, line_number, edit)
   local count = 0
   return (text:gsub("[^\n]+", function(line)
     count = count + 1
-    return count == line_number and cordon.base64.encode(edit(cordon.base64.decode(line))) or line
+    return count == line_number and base64.encode(edit(base64.decode(line))) or line
   end))
 end
 
@@ -120,7 +121,7 @@ describe("cordon.signature", function()
       assert.equal(key.public_key.text, peer(dir, "openssl pkey -in k -passin pass:pw -pubout"))
       local der = peer(dir, "openssl dgst -sha256 -sign k -passin pass:pw message")
       assert.is_table(key.public_key:verify("hello\n", der))
-      assert.is_table(key.public_key:verify("hello\n", cordon.base64.encode(der) .. "\r\n"))
+      assert.is_table(key.public_key:verify("hello\n", base64.encode(der) .. "\r\n"))
       fails("bad_signature", "does not match", key.public_key:verify("hello", der))
       fails("bad_signature", "does not match", key.public_key:verify("hello\n", der .. "\0"))
       fails("bad_signature", "not an ES256", key.public_key:verify("hello\n", ""))
@@ -149,6 +150,9 @@ describe("cordon.signature", function()
         check_pair(name, { password = "word" })
         fails("password_required", name, signature.load(dir .. "/" .. name, { ask = false }))
         fails("wrong_password", name, signature.load(dir .. "/" .. name, { password = "other" }))
+      end
+      for _, text in ipairs(as_saved(support.read(dir .. "/old.pem"))) do
+        assert(signature.parse(text, { password = "word" }))
       end
       local wanted = "sha256:" .. peer(dir, "sha256sum public.der"):match "^%x+"
       for _, name in ipairs { "public.pem", "public.der", "short.pem" } do
@@ -220,7 +224,7 @@ describe("cordon.signature", function()
         assert.equal(key.public_key, (assert(signature.parse_public(text))))
       end
       local made = assert(key:sign "data")
-      for _, text in ipairs(as_saved(algorithm == "es256" and cordon.base64.encode(made) or made)) do
+      for _, text in ipairs(as_saved(algorithm == "es256" and base64.encode(made) or made)) do
         assert(key.public_key:verify("data", text))
       end
     end)

@@ -50,28 +50,53 @@ int cd_key_generate(cd_crypto *crypto, cd_key_kind kind, cd_key *key, cd_error *
     return 0;
 }
 
-static bool is_pem_or_der(const cd_secret *text) {
-    static const char PEM[] = "-----BEGIN ";
+static bool contains(const cd_secret *text, const char *part) {
+    return memmem(text->bytes, text->length, part, strlen(part)) != NULL;
+}
+
+static bool is_der(const cd_secret *text) {
     const char sequence_tag = 0x30;
-    return (text->length > 0 && text->bytes[0] == sequence_tag) ||
-           memmem(text->bytes, text->length, PEM, strlen(PEM));
+    return text->length > 0 && text->bytes[0] == sequence_tag;
+}
+
+/* OpenSSL takes no indent, lone CR or blank line, but for the one that must follow the header of an
+ * old encrypted key. The text only shrinks. */
+static void tidy_pem(cd_secret *text) {
+    static const char LAST_HEADER[] = "DEK-Info:";
+    size_t kept = 0;
+    size_t line = 0; /* where the line being kept starts */
+    bool gap_due = false;
+    for (size_t at = 0; at < text->length; at++) {
+        char byte = text->bytes[at];
+        bool ends_line = byte == '\n' || byte == '\r';
+        if (!ends_line && (kept > line || (byte != ' ' && byte != '\t'))) {
+            text->bytes[kept++] = byte;
+        } else if (ends_line && (kept > line || gap_due)) {
+            gap_due = kept - line >= strlen(LAST_HEADER) &&
+                      memcmp(text->bytes + line, LAST_HEADER, strlen(LAST_HEADER)) == 0;
+            text->bytes[kept++] = '\n';
+            line = kept;
+        }
+    }
+    text->length = kept;
 }
 
 int cd_key_decode(cd_crypto *crypto, const cd_secret *file, const cd_secret *password, cd_key *key,
                   cd_error *error) {
     CD_AUTO_WIPE cd_secret text = *file;
     cd_secret_to_utf8(&text);
-    if (!is_pem_or_der(&text))
+    if (contains(&text, "-----BEGIN "))
+        tidy_pem(&text);
+    else if (!is_der(&text))
         return cd_minisign_decode(&text, password, key, error);
 
-    static const char PUBLIC[] = "PUBLIC KEY-----";
     *key = (cd_key){.kind = CD_KEY_ES256};
     const cd_crypto_plugin *plugin = cd_crypto_load(crypto, error);
     if (!plugin)
         return -1;
     cd_es256_status status =
         plugin->decode_secret(view(&text), view(password), key->secret, key->public_key);
-    if (status == CD_ES256_MALFORMED && memmem(text.bytes, text.length, PUBLIC, strlen(PUBLIC)))
+    if (status == CD_ES256_MALFORMED && contains(&text, "PUBLIC KEY-----"))
         return cd_fail(error, "invalid_key", "it is a public key");
     return translate(status, error);
 }
