@@ -36,7 +36,10 @@ describe("cordon.hash", function()
         at, step = at + step, (step * 3 + 1) % 99991
         assert.equal(hash[algorithm](bytes:sub(1, at - 1)), hasher:digest())
       end
-      assert.equal(by_tool(algorithm, support.write(support.tmpdir() .. "/f", bytes)), hasher:digest())
+      assert.equal(
+        by_tool(algorithm, support.write(support.tmpdir() .. "/f", bytes)),
+        hasher:digest()
+      )
     end)
   end
 

@@ -28,7 +28,11 @@ describe("cordon.plugin", function()
   end)
 
   it("refuses an unknown name with the list for that point", function()
-    install { ["circle/shape.lua"] = "return {}", ["square/shape.lua"] = "return {}", ["red/hue.lua"] = "" }
+    install {
+      ["circle/shape.lua"] = "return {}",
+      ["square/shape.lua"] = "return {}",
+      ["red/hue.lua"] = "",
+    }
     local found, problem = plugin.get("shape", "cirlce")
     assert.is_nil(found)
     assert.same({ "unknown_plugin", "usage" }, { problem.code, problem.outcome })
@@ -42,7 +46,8 @@ describe("cordon.plugin", function()
   end)
 
   it("lets no name lead out of a plugin directory", function()
-    local dir = support.tmpdir { ["in/ok/shape.lua"] = "return {}", ["out/shape.lua"] = "return {}" }
+    local dir =
+      support.tmpdir { ["in/ok/shape.lua"] = "return {}", ["out/shape.lua"] = "return {}" }
     support.setenv("CORDON_PLUGIN_PATH", dir .. "/in")
     assert.is_table(plugin.get("shape", "ok"))
     for _, name in ipairs { "../out", "ok/.", "", "ok\0" } do
@@ -88,7 +93,8 @@ describe("cordon.plugin", function()
 
   it("gives the files of a folder its name, its path and each other", function()
     local text = "local folder = ... return { folder.name, folder.path, folder.require 'shared' }"
-    local root = install { a = { ["shape.lua"] = text, ["hue.lua"] = text, ["shared.lua"] = "return {}" } }
+    local root =
+      install { a = { ["shape.lua"] = text, ["hue.lua"] = text, ["shared.lua"] = "return {}" } }
     assert.same({ "a", root .. "/a", {} }, plugin.get("shape", "a"))
     assert.equal(plugin.get("shape", "a")[3], plugin.get("hue", "a")[3])
   end)
@@ -108,7 +114,8 @@ describe("a native plugin", function()
       support.write(place, support.read(library))
     end
     local key = support.tmpdir() .. "/key"
-    local result = support.run { program, "signature", "keygen", "--algorithm", "es256", "--key", key, "--json" }
+    local result =
+      support.run { program, "signature", "keygen", "--algorithm", "es256", "--key", key, "--json" }
     return support.decode(result.stdout).error, result.code
   end
 
@@ -124,7 +131,10 @@ describe("a native plugin", function()
   end)
 
   it("is found beside the program, and its absence is explained", function()
-    assert.same({ nil, 0 }, { try(require("cordon.core.runtime").private_dir .. "/plugins/openssl.so") })
+    assert.same(
+      { nil, 0 },
+      { try(require("cordon.core.runtime").private_dir .. "/plugins/openssl.so") }
+    )
     local problem, code = try(nil)
     assert.same({ "plugin_unavailable", 3 }, { problem.code, code })
     assert.matches(place, problem.message, 1, true)

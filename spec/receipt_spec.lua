@@ -36,13 +36,20 @@ describe("cordon.receipt", function()
     end
     assert.is_string((key:sign "a key that was lent stays open"))
     assert.equal("fail", assert(receipt.read(path, key.public_key)).result.verdict)
-    assert.equal("bad_signature", select(2, receipt.read(path, signature.generate().public_key)).code)
+    assert.equal(
+      "bad_signature",
+      select(2, receipt.read(path, signature.generate().public_key)).code
+    )
     support.write(path, (support.read(path):gsub("fail", "pass")))
     assert.equal("bad_signature", select(2, receipt.read(path, key.public_key)).code)
   end)
 
   it("refuses other signed files, and a later format", function()
-    for text, code in pairs { ["[1]"] = "invalid", x = "invalid", ['{"format":"cordon-receipt","version":2}'] = "too_new" } do
+    for text, code in pairs {
+      ["[1]"] = "invalid",
+      x = "invalid",
+      ['{"format":"cordon-receipt","version":2}'] = "too_new",
+    } do
       assert(key:sign_file(support.write(path, text)))
       assert.equal(code, select(2, receipt.read(path, key.public_key)).code)
     end

@@ -23,10 +23,12 @@ end
 
 local function edit_record(text, line_number, edit)
   local count = 0
-  return (text:gsub("[^\n]+", function(line)
-    count = count + 1
-    return count == line_number and base64.encode(edit(base64.decode(line))) or line
-  end))
+  return (
+    text:gsub("[^\n]+", function(line)
+      count = count + 1
+      return count == line_number and base64.encode(edit(base64.decode(line))) or line
+    end)
+  )
 end
 
 local function flip(bytes, at)
@@ -60,7 +62,10 @@ describe("cordon.signature", function()
     it("makes keys and signatures that it accepts, in both forms", function()
       local key <close> = assert(signature.create(dir .. "/our.key"))
       for legacy, flag in pairs { [false] = "-H", [true] = "" } do
-        assert.equal(file .. ".minisig", key:sign_file(file, { legacy = legacy, comment = "für\t1" }))
+        assert.equal(
+          file .. ".minisig",
+          key:sign_file(file, { legacy = legacy, comment = "für\t1" })
+        )
         assert.equal("für\t1\n", peer(dir, "minisign -VQ -m message -p our.pub " .. flag))
       end
       peer(dir, "minisign -R -s our.key -p again.pub")
@@ -82,14 +87,16 @@ describe("cordon.signature", function()
     end)
 
     it("protects a key with a password that it opens", function()
-      local key <close> = assert(signature.create(dir .. "/k", { password = "pä ss", memory = "16M" }))
+      local key <close> =
+        assert(signature.create(dir .. "/k", { password = "pä ss", memory = "16M" }))
       peer(dir, "minisign -S -s k -m message", "pä ss\n")
       assert.is_table(key.public_key:verify_file(file))
     end)
 
     it("opens its protected key, while the loop goes on", function()
       peer(dir, "minisign -G -s their.key -p their.pub", "secret\nsecret\n")
-      local loading <close> = task.start(signature.load, dir .. "/their.key", { password = "secret" })
+      local loading <close> =
+        task.start(signature.load, dir .. "/their.key", { password = "secret" })
       local turns = 0
       support.wait_until(function()
         turns = turns + 1
@@ -117,7 +124,8 @@ describe("cordon.signature", function()
     end
 
     it("makes ES256 keys that it reads, and accepts its signatures", function()
-      local key <close> = assert(signature.create(dir .. "/k", { algorithm = "es256", password = "pw" }))
+      local key <close> =
+        assert(signature.create(dir .. "/k", { algorithm = "es256", password = "pw" }))
       assert.equal(key.public_key.text, peer(dir, "openssl pkey -in k -passin pass:pw -pubout"))
       local der = peer(dir, "openssl dgst -sha256 -sign k -passin pass:pw message")
       assert.is_table(key.public_key:verify("hello\n", der))
@@ -169,7 +177,11 @@ describe("cordon.signature", function()
       } do
         local secret = peer(dir, "openssl genpkey -algorithm " .. kind)
         fails("unsupported_key", "P-256", signature.parse(secret))
-        fails("unsupported_key", "P-256", signature.parse_public(peer(dir, "openssl pkey -pubout", secret)))
+        fails(
+          "unsupported_key",
+          "P-256",
+          signature.parse_public(peer(dir, "openssl pkey -pubout", secret))
+        )
       end
       local der = assert(signature.load_public(FIXTURES .. "es256.pub")).der
       assert.is_table(signature.parse_public(der))
@@ -236,7 +248,8 @@ describe("cordon.signature", function()
     end)
 
     it("opens the " .. algorithm .. " key that the first release stored", function()
-      local key <close> = assert(signature.load(FIXTURES .. algorithm .. ".key", { password = "fixture" }))
+      local key <close> =
+        assert(signature.load(FIXTURES .. algorithm .. ".key", { password = "fixture" }))
       assert.equal(support.read(FIXTURES .. algorithm .. ".pub"), key.public_key.text)
     end)
   end
@@ -260,7 +273,11 @@ describe("cordon.signature", function()
 
   it("takes a password from the first line of a file, however it was saved", function()
     local _ <close> = assert(signature.create(dir .. "/k", { password = "é😀", memory = "16M" }))
-    for _, text in ipairs { "é😀", "\xEF\xBB\xBFé😀\r\nmore\n", "\xFF\xFE\xE9\0\x3D\xD8\0\xDE\r\0\n\0" } do
+    for _, text in ipairs {
+      "é😀",
+      "\xEF\xBB\xBFé😀\r\nmore\n",
+      "\xFF\xFE\xE9\0\x3D\xD8\0\xDE\r\0\n\0",
+    } do
       local given = { password_file = support.write(dir .. "/password", text) }
       assert.is_true(assert(signature.load(dir .. "/k", given)).encrypted)
     end

@@ -126,7 +126,9 @@ end
 ---@param given? cordon.DigestOptions
 ---@return string
 function hash.random(count, given)
-  count = count == nil and 32 or count
+  if count == nil then
+    count = 32
+  end
   if math.type(count) ~= "integer" or count < 1 or count > MOST_RANDOM_BYTES then
     error(("the count must be an integer from 1 to %d"):format(MOST_RANDOM_BYTES), 2)
   end

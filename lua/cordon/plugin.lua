@@ -174,7 +174,9 @@ local function unknown(point, name, names)
   local message = ("unknown %s '%s' (%s)"):format(point, name:sub(1, 128), known)
   local nearest = require("cordon.internal.suggest").nearest(name, names)[1]
   local hint = nearest and ("did you mean '%s'?"):format(nearest)
-    or ("a plugin is the file NAME/%s.lua in an absolute directory on CORDON_PLUGIN_PATH"):format(point)
+    or ("a plugin is the file NAME/%s.lua in an absolute directory on CORDON_PLUGIN_PATH"):format(
+      point
+    )
   return errors.usage("unknown_plugin", message, hint)
 end
 

@@ -90,6 +90,7 @@ end
 Writer.__close = Writer.close
 
 -- Tries the directory for real, since modes say nothing of a read-only mount.
+---@return cordon.Error?
 local function check_place(path, key_path)
   for _, place in ipairs { path, path .. SUFFIX } do
     local status = fs.stat(place)
@@ -129,7 +130,7 @@ function receipt.open(given)
     local how = { password = given.password, password_file = given.password_file, ask = given.ask }
     key, problem = signature.load(key, how)
   end
-  if problem then
+  if problem or not key then
     return nil, problem
   end
   local writer = setmetatable({ path = given.path, key = key, owns_key = owns_key }, Writer)

@@ -4,18 +4,29 @@ local cordon = require "cordon"
 
 return cordon.recipe {
   summary = "Sign files",
-  description = "Writes FILE.minisig for `minisign -V`, or with an ES256 key FILE.sig for `openssl dgst`.",
+  description = "Writes FILE.minisig for minisign, or with an ES256 key FILE.sig for OpenSSL.",
   examples = {
     "cordon signature sign release.tar.gz",
     "cordon signature sign --key release.key --comment 'version 1.2' dist/*",
   },
   input = {
-    { "file", type = "path", positional = true, required = true, repeated = true, help = "what to sign" },
+    {
+      "file",
+      type = "path",
+      positional = true,
+      required = true,
+      repeated = true,
+      help = "what to sign",
+    },
     { "key", type = "path", help = "secret key (default: the one in the state directory)" },
     { "password_file", type = "path", help = "its first line is the key's password" },
     { "signature", type = "path", help = "where to write the signature of a single file" },
     { "comment", help = "trusted comment, signed with the file" },
-    { "legacy", type = "boolean", help = "sign the contents and not their digest, for old verifiers" },
+    {
+      "legacy",
+      type = "boolean",
+      help = "sign the contents and not their digest, for old verifiers",
+    },
   },
 
   run = function(input)
@@ -33,7 +44,12 @@ return cordon.recipe {
       signed[index] = { file = file, signature = assert(key:sign_file(file, how)) }
     end
     local public = key.public_key
-    return { algorithm = key.algorithm, fingerprint = public.fingerprint, id = public.id, signed = signed }
+    return {
+      algorithm = key.algorithm,
+      fingerprint = public.fingerprint,
+      id = public.id,
+      signed = signed,
+    }
   end,
 
   show = function(result, out, input)

@@ -19,7 +19,11 @@ return cordon.recipe {
     { "file", type = "path", positional = true, required = true, help = "what was signed" },
     { "key", type = "path", help = "public key (default: the one in the state directory)" },
     { "key_text", help = "the public key itself, such as minisign's line of base64" },
-    { "signature", type = "path", help = "signature (default: FILE.minisig, or FILE.sig for ES256)" },
+    {
+      "signature",
+      type = "path",
+      help = "signature (default: FILE.minisig, or FILE.sig for ES256)",
+    },
     { "no_legacy", type = "boolean", help = "refuse minisign's legacy form" },
   },
 

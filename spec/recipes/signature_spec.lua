@@ -55,9 +55,13 @@ describe("cordon signature", function()
   end)
 
   it("takes a password from a file, and never waits for one without a terminal", function()
-    local _ <close> = assert(cordon.signature.create(nil, { password = "open sesame", memory = "16M" }))
+    local _ <close> =
+      assert(cordon.signature.create(nil, { password = "open sesame", memory = "16M" }))
     assert.equal("password_required", run("sign", "a", "--json").json.error.code)
-    assert.equal("wrong_password", run("sign", "a", "--password-file", "b", "--json").json.error.code)
+    assert.equal(
+      "wrong_password",
+      run("sign", "a", "--password-file", "b", "--json").json.error.code
+    )
     assert.equal(2, run("sign", "a", "--password", "open sesame").code)
     assert.equal(0, run("sign", "a", "--password-file", "password").code)
   end)

@@ -40,7 +40,8 @@ function common.prepare(message, algorithm)
   return require("cordon.fs").read(message.path, { limit = LEGACY_LIMIT })
 end
 
-local KEY_FAULTS = { invalid_key = 1, unsupported_key = 1, password_required = 1, wrong_password = 1 }
+local KEY_FAULTS =
+  { invalid_key = 1, unsupported_key = 1, password_required = 1, wrong_password = 1 }
 
 --- Names the key in an error about its contents, which makes it the user's to fix.
 ---@param problem cordon.Error

@@ -40,7 +40,6 @@ function minisign.show_id(id)
   return ("%016X"):format(string.unpack("<i8", id))
 end
 
-
 ---@param id string
 ---@param key string
 ---@return string
@@ -83,7 +82,8 @@ function minisign.parse_signature(text)
   local lines = significant_lines(text)
   local record, seal = decode(lines[1]), decode(lines[3])
   -- An editor that trims lines leaves an empty comment without the space before it.
-  local comment = lines[2] and (lines[2]:match("^" .. TRUSTED .. "(.*)") or lines[2]:match "^trusted comment:()$" and "")
+  local comment = lines[2]
+    and (lines[2]:match("^" .. TRUSTED .. "(.*)") or lines[2]:match "^trusted comment:()$" and "")
   if #record ~= SIGNATURE_BYTES or not record:find "^E[dD]" then
     return nil, "it is not a minisign signature"
   elseif not comment or #seal ~= SEAL_BYTES then

@@ -67,6 +67,7 @@ function public.is(value)
   return getmetatable(value) == PublicKey
 end
 
+---@return nil, cordon.Error
 local function invalid(reason)
   return nil, errors.usage("invalid_key", reason)
 end
@@ -114,7 +115,7 @@ function public.parse(bytes)
   if not key then
     return invalid(id)
   end
-  return public.new("ed25519", key, id)
+  return public.new("ed25519", key, id), nil
 end
 
 local function bad(reason)
@@ -154,7 +155,8 @@ local function verify_minisign(self, message, signature, legacy)
   elseif fields.legacy and legacy == false then
     return bad "the signature is in the legacy form, which is not accepted here"
   end
-  local good, problem = check(self, { bytes = fields.signature .. fields.comment }, nil, fields.seal)
+  local good, problem =
+    check(self, { bytes = fields.signature .. fields.comment }, nil, fields.seal)
   if errors.is(problem, "bad_signature") then
     return bad "the signature or its trusted comment has been altered"
   elseif good then

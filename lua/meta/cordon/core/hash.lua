@@ -9,7 +9,7 @@
 
 ---@class cordon.core.hash
 ---@field new fun(algorithm: cordon.HashAlgorithm): cordon.core.Hasher
----@field digest_if_small fun(algorithm: cordon.HashAlgorithm, bytes: string, raw?: boolean): string?
+---@field digest_if_small fun(kind: cordon.HashAlgorithm, bytes: string, raw?: boolean): string?
 ---@field equal fun(a: string, b: string): boolean
 ---@field random fun(count: integer, raw?: boolean): string
 local hash = {}

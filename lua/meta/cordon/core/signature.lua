@@ -8,10 +8,18 @@
 ---@field close fun(self: cordon.core.Secret)
 
 ---@class cordon.core.Key
----@field save fun(self: cordon.core.Key, path: string, memory: integer, password?: cordon.core.Secret): cordon.core.Work
 ---@field sign fun(self: cordon.core.Key, message: string): cordon.core.Work for ES256, of a digest
----@field describe fun(self: cordon.core.Key): cordon.KeyAlgorithm, string, string the public half and the id
 ---@field close fun(self: cordon.core.Key)
+local Key = {}
+
+---@param path string
+---@param memory integer for scrypt
+---@param password? cordon.core.Secret
+---@return cordon.core.Work
+function Key:save(path, memory, password) end
+
+---@return cordon.KeyAlgorithm, string public_key, string id
+function Key:describe() end
 
 ---@class cordon.core.signature
 ---@field secret_max integer
@@ -21,7 +29,13 @@
 ---@field generate fun(algorithm: cordon.KeyAlgorithm): cordon.core.Work
 ---@field decode fun(file: cordon.core.Secret, password?: cordon.core.Secret): cordon.core.Work
 ---@field decode_public fun(der: string): cordon.core.Work gives the point of an ES256 key
----@field verify fun(algorithm: cordon.KeyAlgorithm, key: string, message: string, signature: string): cordon.core.Work
 local signature = {}
+
+---@param algorithm cordon.KeyAlgorithm
+---@param key string
+---@param message string for ES256, a digest
+---@param made string
+---@return cordon.core.Work
+function signature.verify(algorithm, key, message, made) end
 
 return signature
