@@ -21,6 +21,16 @@ describe("cordon.fs", function()
     }
   end)
 
+  -- Runs Lua in `root`, after `mount` has changed a mount namespace of its own.
+  local function after_mounting(mount, source)
+    if support.run({ support.need "unshare", "-rm", "true" }).code ~= 0 then
+      support.skip "this user cannot make a mount namespace"
+    end
+    local script = support.write(root .. "/script.lua", 'local fs = require "cordon.fs"\n' .. source)
+    local line = mount .. ' && exec "$0" "$1"'
+    return support.output { "unshare", "-rm", "sh", "-c", line, support.program, script, cwd = root }
+  end
+
   describe("read", function()
     it("takes exactly the limit and not a byte more, even where the size is unknown", function()
       assert.equal("12345", fs.read(root .. "/inside/link", { limit = 5 }))
@@ -93,6 +103,18 @@ describe("cordon.fs", function()
       assert.equal("is_a_directory", failure(fs.write(root .. "/inside", "x")))
       assert.equal("is_a_directory", failure(fs.write(root .. "/new/", "x")))
     end)
+
+    -- The sanitizers cannot run without /proc.
+    if not support.is_sanitized then
+      it("goes by a temporary name where an unnamed file cannot be linked", function()
+        after_mounting("mount -t tmpfs none /proc", [[
+          assert(fs.write("outside/secret", "new"))
+          assert(fs.write("outside/other", "x", { exclusive = true }))
+          assert(not fs.copy("script.lua", "outside/secret", { exclusive = true }))
+        ]])
+        assert.same({ secret = "new", other = "x" }, support.read_tree(root .. "/outside"))
+      end)
+    end
 
     it("leaves the old file when it fails midway", function()
       local source = 'print(require("cordon.fs").write("outside/secret", ("x"):rep(1 << 20)))'
@@ -171,6 +193,13 @@ describe("cordon.fs", function()
       assert(fs.remove(root .. "/inside", { recursive = true }))
       assert(fs.remove(root .. "/inside/absent"))
       assert.same({ "dangling", "fifo", "outside" }, support.list(root))
+      assert.equal("secret", support.read(root .. "/outside/secret"))
+    end)
+
+    it("enters no mount, and removes the rest", function()
+      local source = 'print(fs.remove("inside", { recursive = true }))'
+      assert.matches("cannot remove 'sub'", after_mounting("mount --bind outside inside/sub", source))
+      assert.same({ "sub" }, support.list(root .. "/inside"))
       assert.equal("secret", support.read(root .. "/outside/secret"))
     end)
 
