@@ -26,7 +26,8 @@ describe("cordon.fs", function()
     if support.run({ support.need "unshare", "-rm", "true" }).code ~= 0 then
       support.skip "this user cannot make a mount namespace"
     end
-    local script = support.write(root .. "/script.lua", 'local fs = require "cordon.fs"\n' .. source)
+    local script =
+      support.write(root .. "/script.lua", 'local fs = require "cordon.fs"\n' .. source)
     local line = mount .. ' && exec "$0" "$1"'
     return support.output { "unshare", "-rm", "sh", "-c", line, support.program, script, cwd = root }
   end
@@ -82,7 +83,10 @@ describe("cordon.fs", function()
       local path = support.write(root .. "/outside/secret", "old", "640")
       local old <close> = assert(fs.open(path))
       assert(fs.write(path, "new", { sync = true }))
-      assert.same({ "old", "new", "640" }, { old:read_all(), support.read(path), support.mode(path) })
+      assert.same(
+        { "old", "new", "640" },
+        { old:read_all(), support.read(path), support.mode(path) }
+      )
       assert(fs.write(path, "", { mode = "666" }))
       assert.equal("666", support.mode(path))
       assert.same({ "secret" }, support.list(root .. "/outside"))
@@ -107,11 +111,14 @@ describe("cordon.fs", function()
     -- The sanitizers cannot run without /proc.
     if not support.is_sanitized then
       it("goes by a temporary name where an unnamed file cannot be linked", function()
-        after_mounting("mount -t tmpfs none /proc", [[
+        after_mounting(
+          "mount -t tmpfs none /proc",
+          [[
           assert(fs.write("outside/secret", "new"))
           assert(fs.write("outside/other", "x", { exclusive = true }))
           assert(not fs.copy("script.lua", "outside/secret", { exclusive = true }))
-        ]])
+        ]]
+        )
         assert.same({ secret = "new", other = "x" }, support.read_tree(root .. "/outside"))
       end)
     end
@@ -120,7 +127,10 @@ describe("cordon.fs", function()
       local source = 'print(require("cordon.fs").write("outside/secret", ("x"):rep(1 << 20)))'
       local script = support.write(root .. "/write.lua", source)
       local line = 'ulimit -f 64; exec "$0" "$1"'
-      assert.matches("cannot write", support.output { "sh", "-c", line, support.program, script, cwd = root })
+      assert.matches(
+        "cannot write",
+        support.output { "sh", "-c", line, support.program, script, cwd = root }
+      )
       assert.same({ secret = "secret" }, support.read_tree(root .. "/outside"))
     end)
   end)
@@ -198,7 +208,10 @@ describe("cordon.fs", function()
 
     it("enters no mount, and removes the rest", function()
       local source = 'print(fs.remove("inside", { recursive = true }))'
-      assert.matches("cannot remove 'sub'", after_mounting("mount --bind outside inside/sub", source))
+      assert.matches(
+        "cannot remove 'sub'",
+        after_mounting("mount --bind outside inside/sub", source)
+      )
       assert.same({ "sub" }, support.list(root .. "/inside"))
       assert.equal("secret", support.read(root .. "/outside/secret"))
     end)
@@ -215,7 +228,14 @@ describe("cordon.fs", function()
       assert(fs.chmod(root .. "/outside", "500"))
       local source = 'assert(require("cordon.fs").remove("inside", { recursive = true }))'
       local script = support.write(root .. "/remove.lua", source)
-      support.output { "sh", "-c", 'ulimit -n 64; exec "$0" "$1"', support.program, script, cwd = root }
+      support.output {
+        "sh",
+        "-c",
+        'ulimit -n 64; exec "$0" "$1"',
+        support.program,
+        script,
+        cwd = root,
+      }
       assert.is_false(support.exists(root .. "/inside"))
     end)
   end)
@@ -247,7 +267,10 @@ describe("cordon.fs", function()
   end)
 
   it("finds programs, never through a relative entry", function()
-    support.make_tree(root, { ["a/tool"] = "", ["b/tool"] = {}, ["c/tool"] = support.executable "" })
+    support.make_tree(
+      root,
+      { ["a/tool"] = "", ["b/tool"] = {}, ["c/tool"] = support.executable "" }
+    )
     assert.equal(root .. "/c/tool", fs.which("tool", ("R/a::R/b:R/c/"):gsub("R", root) .. ""))
     assert.equal("not_found", failure(fs.which("tool", fs.relative(root .. "/c"))))
     assert.equal(root .. "/c/tool", fs.which(root .. "/c/tool", ""))
@@ -269,9 +292,16 @@ describe("cordon.fs", function()
     assert.equal("/a/b/c", fs.join("/", "a/", "", "/b", "c"))
     assert.equal("/x/b", fs.absolute("../b", "/x/y"))
     assert.equal(fs.cwd(), fs.absolute ".")
-    assert.same({ "../../c", ".", "b" }, { fs.relative("/c", "/a/b"), fs.relative("/a", "/a/"), fs.relative("/a/b", "/a") })
-    assert.is_true(fs.contains("/a", "/a") and fs.contains("/a/", "/a/b") and fs.contains("/", "/a"))
-    assert.is_false(fs.contains("/a", "/ab") or fs.contains("/a", "/a/../b") or fs.contains("/a/b", "/a"))
+    assert.same(
+      { "../../c", ".", "b" },
+      { fs.relative("/c", "/a/b"), fs.relative("/a", "/a/"), fs.relative("/a/b", "/a") }
+    )
+    assert.is_true(
+      fs.contains("/a", "/a") and fs.contains("/a/", "/a/b") and fs.contains("/", "/a")
+    )
+    assert.is_false(
+      fs.contains("/a", "/ab") or fs.contains("/a", "/a/../b") or fs.contains("/a/b", "/a")
+    )
   end)
 
   it("raises on misuse", function()

@@ -121,16 +121,21 @@ describe("cordon.store", function()
       data.count = 5
     end)
     assert.same({ count = 1 }, kept)
-    assert.equal("denied", refusal(file:update(function()
-      return nil, denied
-    end)))
+    assert.equal(
+      "denied",
+      refusal(file:update(function()
+        return nil, denied
+      end))
+    )
     assert.is_false(pcall(file.update, file, error))
     assert.same(before, fs.stat(file:path()))
     assert(file:write { count = 2 })
   end)
 
   it("loses no update among processes and tasks", function()
-    local script = support.write(support.tmpdir() .. "/add.lua", [[
+    local script = support.write(
+      support.tmpdir() .. "/add.lua",
+      [[
       local cordon = require "cordon"
       local file = cordon.store.file { name = "counts.json", format = "example.counts", version = 1 }
       cordon.task.map({ 1, 2, 3, 4, 5 }, function()
@@ -139,7 +144,8 @@ describe("cordon.store", function()
           return { count = (data and data.count or 0) + 1 }
         end))
       end, { jobs = 5 })
-    ]])
+    ]]
+    )
     local children = {}
     for index = 1, 3 do
       children[index] = support.start_cordon { script }

@@ -27,7 +27,8 @@ local function chunked(chunks)
 end
 
 local function script(source)
-  local prelude = 'local cordon = require "cordon"; local stream, task = cordon.stream, cordon.task\n'
+  local prelude =
+    'local cordon = require "cordon"; local stream, task = cordon.stream, cordon.task\n'
   return support.write(support.tmpdir() .. "/script.lua", prelude .. source)
 end
 
@@ -111,7 +112,9 @@ describe("cordon.stream budgets, at any chunking", function()
       local limit, expected, got = math.random(0, 8), {}, {}
       for line in text:gmatch "[^\n]*\n?" do
         local content = line:gsub("\r?\n$", "")
-        expected[#expected + 1] = line ~= "" and (#content > limit and { "output_limit" } or content) or nil
+        expected[#expected + 1] = line ~= ""
+            and (#content > limit and { "output_limit" } or content)
+          or nil
       end
       local reader = chunked(chunks)
       repeat
@@ -279,7 +282,10 @@ describe("cordon.stream writers", function()
   it("copy within a limit", function()
     local reader, writer = pipe()
     assert.equal(3, stream.copy(stream.from_string "abc", writer, { limit = 3 }))
-    assert.equal("output_limit", failure(stream.copy(stream.from_string "defg", writer, { limit = 3 })))
+    assert.equal(
+      "output_limit",
+      failure(stream.copy(stream.from_string "defg", writer, { limit = 3 }))
+    )
     assert.equal("abcdef", reader:read())
   end)
 end)
@@ -312,7 +318,8 @@ describe("cordon.stream on the standard descriptors", function()
       local _, problem = task.deadline("10ms", stream.stdout().write, stream.stdout(), ("x"):rep(4 << 20))
       stream.stderr():write(problem.code)
     ]]
-    local result = support.run { "sh", "-c", '"$0" "$1" >out', support.program, source, cwd = directory }
+    local result =
+      support.run { "sh", "-c", '"$0" "$1" >out', support.program, source, cwd = directory }
     assert.equal("timeout", result.stderr)
     assert.equal("x", unread:read(1))
   end)

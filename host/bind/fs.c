@@ -70,8 +70,8 @@ static int fs_exists(lua_State *L) {
 static int fs_is_program(lua_State *L) {
     const char *path = cd_check_text(L, 1);
     struct stat status;
-    lua_pushboolean(L, stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-                           access(path, X_OK) == 0);
+    lua_pushboolean(L,
+                    stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0);
     return 1;
 }
 
@@ -189,24 +189,15 @@ static int fs_random(lua_State *L) {
 
 int cd_open_fs(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"open", fs_open},
-        {"stat", fs_stat},
-        {"exists", fs_exists},
-        {"is_program", fs_is_program},
-        {"mkdir", fs_mkdir},
-        {"rename", fs_rename},
-        {"symlink", fs_symlink},
-        {"readlink", fs_readlink},
-        {"chmod", fs_chmod},
-        {"realpath", fs_realpath},
-        {"cwd", fs_cwd},
-        {"account_home", fs_account_home},
-        {"try_lock", fs_try_lock},
-        {"unlock", fs_unlock},
-        {"truncate", fs_truncate},
-        {"seek", fs_seek},
-        {"random", fs_random},
-        {NULL, NULL},
+        {"open", fs_open},         {"stat", fs_stat},
+        {"exists", fs_exists},     {"is_program", fs_is_program},
+        {"mkdir", fs_mkdir},       {"rename", fs_rename},
+        {"symlink", fs_symlink},   {"readlink", fs_readlink},
+        {"chmod", fs_chmod},       {"realpath", fs_realpath},
+        {"cwd", fs_cwd},           {"account_home", fs_account_home},
+        {"try_lock", fs_try_lock}, {"unlock", fs_unlock},
+        {"truncate", fs_truncate}, {"seek", fs_seek},
+        {"random", fs_random},     {NULL, NULL},
     };
     luaL_newlib(L, functions);
     cd_set_integer(L, "READ", O_RDONLY);

@@ -124,15 +124,9 @@ static int inbox_close(lua_State *L) {
 
 static int new_inbox(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"receive", inbox_receive},
-        {"push", inbox_push},
-        {"length", inbox_length},
-        {"peek", inbox_peek},
-        {"take", inbox_take},
-        {"line", inbox_line},
-        {"skip_line", inbox_skip_line},
-        {"close", inbox_close},
-        {NULL, NULL},
+        {"receive", inbox_receive},     {"push", inbox_push},   {"length", inbox_length},
+        {"peek", inbox_peek},           {"take", inbox_take},   {"line", inbox_line},
+        {"skip_line", inbox_skip_line}, {"close", inbox_close}, {NULL, NULL},
     };
     cd_inbox *inbox = cd_new_object(L, INBOX, sizeof *inbox, 0, methods);
     inbox->bytes.heap = &cd_host_of(L)->heap;
@@ -184,8 +178,12 @@ static int budget_close(lua_State *L) {
 /* budget(limit, keep_tail) */
 static int new_budget(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"admit", budget_admit}, {"spill", budget_spill}, {"room", budget_room},
-        {"total", budget_total}, {"tail", budget_tail},   {"close", budget_close},
+        {"admit", budget_admit},
+        {"spill", budget_spill},
+        {"room", budget_room},
+        {"total", budget_total},
+        {"tail", budget_tail},
+        {"close", budget_close},
         {NULL, NULL},
     };
     uint64_t limit = check_size(L, 1);

@@ -80,8 +80,8 @@ static int open_beneath(int beneath, const char *path, int flags, mode_t mode) {
 int cd_file_open(int beneath, const char *path, int flags, mode_t mode, cd_error *error) {
     if (beneath >= 0 && leaves_directory(path))
         return fail_outside(error, path);
-    int fd =
-        beneath < 0 ? open(path, flags | O_CLOEXEC, mode) : open_beneath(beneath, path, flags, mode);
+    int fd = beneath < 0 ? open(path, flags | O_CLOEXEC, mode)
+                         : open_beneath(beneath, path, flags, mode);
     if (fd >= 0)
         return fd;
     if (errno == ELOOP && (beneath >= 0 || (flags & O_NOFOLLOW)))

@@ -1,4 +1,5 @@
-/* A queue of bytes that have arrived and not yet been taken. Start one as `{.bytes.heap = heap}`. */
+/* A queue of bytes that have arrived and not yet been taken. Start one as `{.bytes.heap = heap}`.
+ */
 
 #ifndef CD_STREAM_INBOX_H
 #define CD_STREAM_INBOX_H

@@ -59,7 +59,12 @@ local function enter(root, relative, create)
 end
 
 local function check_name(name)
-  if type(name) ~= "string" or name == "" or name:find "^/" or ("/" .. name .. "/"):find "/%.%.?/" then
+  if
+    type(name) ~= "string"
+    or name == ""
+    or name:find "^/"
+    or ("/" .. name .. "/"):find "/%.%.?/"
+  then
     error(("'%s' is not a relative path free of '.' and '..'"):format(tostring(name)), 3)
   end
 end
@@ -163,7 +168,7 @@ local function parse(options, path, text)
   elseif math.type(stored.version) ~= "integer" or stored.version < 1 then
     return corrupt(path, "it has no version")
   elseif stored.version > options.version then
-    local message = ("%s has version %d of the format '%s', and this program reads up to %d")
+    local message = "%s has version %d of the format '%s', and this program reads up to %d"
     message = message:format(path, stored.version, options.format, options.version)
     return nil, errors.usage("state_too_new", message, "use the newer release that wrote it")
   elseif type(stored.data) ~= "table" then

@@ -13,13 +13,16 @@ describe("temporary directories", function()
   end)
 
   local function start_owner()
-    local script = support.write(support.tmpdir() .. "/owner.lua", [[
+    local script = support.write(
+      support.tmpdir() .. "/owner.lua",
+      [[
       local cordon = require "cordon"
       local directory = assert(cordon.fs.temp_dir())
       assert(cordon.fs.write(directory.path .. "/file", "x"))
       print(directory.path)
       cordon.task.sleep(60)
-    ]])
+    ]]
+    )
     local child = support.start_cordon { script }
     return child, child:read_line()
   end

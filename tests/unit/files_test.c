@@ -34,8 +34,9 @@ static void stepwise_opening_follows_no_link(void **state) {
         const char *path;
         int number;
     } cases[] = {
-        {"./sub//file", 0},  {"sub/", 0},            {"door/file", ELOOP}, {"door/", ELOOP},
-        {"sub/link", ELOOP}, {"sub/file/", ENOTDIR}, {"sub/none", ENOENT}, {"", ENOENT},
+        {"./sub//file", 0},   {"sub/", 0},         {"door/file", ELOOP},
+        {"door/", ELOOP},     {"sub/link", ELOOP}, {"sub/file/", ENOTDIR},
+        {"sub/none", ENOENT}, {"", ENOENT},
     };
     cd_error error;
     for (size_t i = 0; i < CD_COUNT(cases); i++) {

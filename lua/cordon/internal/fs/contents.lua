@@ -51,7 +51,8 @@ local function read_stream(path, limit)
   if bytes then
     return bytes
   elseif errors.is(failure, "output_limit") then
-    failure = errors.new("too_large", ("%s is larger than the limit of %d bytes"):format(path, limit))
+    failure =
+      errors.new("too_large", ("%s is larger than the limit of %d bytes"):format(path, limit))
   end
   return nil, failure
 end

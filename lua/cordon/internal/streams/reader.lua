@@ -151,7 +151,14 @@ local function summarize(collection)
     head, tail = data, ""
   end
   local dropped = total - #data
-  return { data = data, head = head, tail = tail, total = total, dropped = dropped, exceeded = dropped > 0 }
+  return {
+    data = data,
+    head = head,
+    tail = tail,
+    total = total,
+    dropped = dropped,
+    exceeded = dropped > 0,
+  }
 end
 
 -- A chunk is counted before `on_data` sees it, because that may block and be cancelled.
