@@ -29,7 +29,8 @@ describe("cordon.fs", function()
     local script =
       support.write(root .. "/script.lua", 'local fs = require "cordon.fs"\n' .. source)
     local line = mount .. ' && exec "$0" "$1"'
-    return support.output { "unshare", "-rm", "sh", "-c", line, support.program, script, cwd = root }
+    local argv = { "unshare", "-rm", "sh", "-c", line, support.program, script }
+    return support.output { argv = argv, cwd = root }
   end
 
   describe("read", function()

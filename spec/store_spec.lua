@@ -137,7 +137,8 @@ describe("cordon.store", function()
       support.tmpdir() .. "/add.lua",
       [[
       local cordon = require "cordon"
-      local file = cordon.store.file { name = "counts.json", format = "example.counts", version = 1 }
+      local store = cordon.store
+      local file = store.file { name = "counts.json", format = "example.counts", version = 1 }
       cordon.task.map({ 1, 2, 3, 4, 5 }, function()
         return assert(file:update(function(data)
           cordon.task.sleep "1ms"

@@ -315,7 +315,9 @@ describe("cordon.stream on the standard descriptors", function()
     local directory = support.tmpdir { out = support.fifo() }
     local unread <close> = assert(fs.open(directory .. "/out"))
     local source = script [[
-      local _, problem = task.deadline("10ms", stream.stdout().write, stream.stdout(), ("x"):rep(4 << 20))
+      local out = stream.stdout()
+      out:write "x"
+      local _, problem = task.deadline("10ms", out.write, out, ("x"):rep(4 << 20))
       stream.stderr():write(problem.code)
     ]]
     local result =

@@ -36,7 +36,8 @@ static int fs_open(lua_State *L) {
 
 /* Wraps, rather than overflows, for a time that someone set centuries away. */
 static lua_Integer nanoseconds(struct timespec time) {
-    return (lua_Integer)((uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec);
+    uint64_t total = (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
+    return (lua_Integer)total;
 }
 
 /* stat(path or descriptor, follow) */

@@ -26,6 +26,18 @@ local check = require("cordon.internal.options").check
 ---@field sync? boolean
 ---@field beneath? cordon.Beneath
 
+---@class cordon.AppendOptions
+---@field mode? cordon.Mode
+---@field sync? boolean
+---@field follow? boolean
+---@field beneath? cordon.Beneath
+
+---@class cordon.OpenOptions
+---@field mode? cordon.Mode
+---@field exclusive? boolean
+---@field follow? boolean
+---@field beneath? cordon.Beneath
+
 ---@class cordon.CopyOptions
 ---@field mode? cordon.Mode
 ---@field exclusive? boolean
@@ -85,7 +97,7 @@ end
 --- Adds to the end of a file, making it if need be.
 ---@param path string
 ---@param bytes string
----@param options? { mode?: cordon.Mode, sync?: boolean, follow?: boolean, beneath?: cordon.Beneath }
+---@param options? cordon.AppendOptions
 ---@return true?, cordon.Error?
 function fs.append(path, bytes, options)
   arguments.path(path)
@@ -118,7 +130,7 @@ end
 --- A reader ("r") or a writer ("w" empties the file first, "a" adds to its end).
 ---@param path string
 ---@param how? "r"|"w"|"a"
----@param options? { mode?: cordon.Mode, exclusive?: boolean, follow?: boolean, beneath?: cordon.Beneath }
+---@param options? cordon.OpenOptions
 ---@return cordon.File?, cordon.Error?
 function fs.open(path, how, options)
   arguments.path(path)

@@ -32,7 +32,8 @@ local function check_private(path, status)
   return true
 end
 
--- Checks each directory from `root` down to `relative`. Gives false for one that is absent.
+-- Checks each directory from `root` down to `relative`. Gives nil alone for one that is absent.
+---@return string?, cordon.Error?
 local function enter(root, relative, create)
   local path = root
   for part in ("./" .. relative):gmatch "[^/]+" do
@@ -46,7 +47,7 @@ local function enter(root, relative, create)
       status, problem = fs.stat(path)
     end
     if not status then
-      return false, (create or not errors.is(problem, "not_found")) and problem or nil
+      return nil, (create or not errors.is(problem, "not_found")) and problem or nil
     elseif status.kind ~= "directory" then
       return nil, errors.new("not_a_directory", path .. " is not a directory")
     end
@@ -105,6 +106,7 @@ end
 local File = {}
 File.__index = File
 
+---@return string?, cordon.Error?
 local function root_of(self)
   if self.options.directory then
     return self.options.directory

@@ -5,7 +5,7 @@ local common = require "cordon.internal.streams.common"
 local core = require "cordon.core.stream"
 local check = require("cordon.internal.options").check
 
----@alias cordon.Readable cordon.Reader|table|userdata anything with `read(most)`
+---@alias cordon.Readable any a reader, or anything else with `read(most)`
 
 local stream = {}
 
@@ -48,7 +48,7 @@ end
 
 --- Writes all that `reader` gives, at the pace of the slower side, and closes neither.
 ---@param reader cordon.Readable
----@param writer cordon.Writer|table|userdata anything with `write(bytes)`
+---@param writer any a writer, or anything else with `write(bytes)`
 ---@param options? { limit?: number|string, overflow?: cordon.Overflow }
 ---@return integer? count, cordon.Error?
 function stream.copy(reader, writer, options)

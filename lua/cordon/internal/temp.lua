@@ -147,6 +147,7 @@ function TempDir:keep()
   return self.path
 end
 
+---@return cordon.TempDir?, cordon.Error?
 local function create_in(root)
   local path = root .. "/" .. random_name "t"
   local made, problem = core.mkdir(path, PRIVATE)
@@ -175,8 +176,10 @@ function temp.create()
     if handle and scope then
       scheduler.own(scope, handle)
     end
-    if handle or failure then
-      return handle, failure
+    if handle then
+      return handle
+    elseif failure then
+      return nil, failure
     end
   end
   return nil, errors.new("io_error", "cannot lock a new directory in " .. root)

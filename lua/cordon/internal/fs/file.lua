@@ -118,7 +118,8 @@ function file.open(path, how, options)
     local code = kind == "directory" and "is_a_directory" or "special_file"
     return nil, errors.new(code, ("cannot open %s: it is not a regular file"):format(path))
   elseif how ~= "r" then
-    return setmetatable(streams.writer(descriptor, path), FileWriter) --[[@as cordon.File]]
+    local writer = setmetatable(streams.writer(descriptor, path), FileWriter)
+    return writer --[[@as cordon.File]]
   end
   local reader = setmetatable(streams.reader(descriptor, path), FileReader) --[[@as cordon.File]]
   reader.unconnected = kind == "fifo" and not adopted

@@ -12,7 +12,6 @@
 ---@field DIRECTORY integer
 ---@field NO_FOLLOW integer
 ---@field PATH integer
----@field stat fun(file: string|cordon.core.Descriptor, follow?: boolean): cordon.Stat?, cordon.Error?
 ---@field exists fun(path: string, follow: boolean): boolean
 ---@field is_program fun(path: string): boolean
 ---@field mkdir fun(path: string, mode: integer): true?, cordon.Error?
@@ -23,10 +22,7 @@
 ---@field realpath fun(path: string): string?, cordon.Error?
 ---@field cwd fun(): string?, cordon.Error?
 ---@field account_home fun(): string?
----@field try_lock fun(file: cordon.core.Descriptor, shared: boolean?, path: string): boolean?, cordon.Error?
 ---@field unlock fun(file: cordon.core.Descriptor)
----@field truncate fun(file: cordon.core.Descriptor, size: integer, path: string): true?, cordon.Error?
----@field seek fun(file: cordon.core.Descriptor, offset: integer, path: string): true?, cordon.Error?
 ---@field random fun(): integer
 local fs = {}
 
@@ -37,5 +33,28 @@ local fs = {}
 ---@param beneath? cordon.core.Descriptor
 ---@return cordon.core.Descriptor?, cordon.Error?
 function fs.open(path, flags, mode, beneath) end
+
+---@param file string|cordon.core.Descriptor
+---@param follow? boolean
+---@return cordon.Stat?, cordon.Error?
+function fs.stat(file, follow) end
+
+---@param file cordon.core.Descriptor
+---@param shared boolean?
+---@param path string
+---@return boolean?, cordon.Error?
+function fs.try_lock(file, shared, path) end
+
+---@param file cordon.core.Descriptor
+---@param size integer
+---@param path string
+---@return true?, cordon.Error?
+function fs.truncate(file, size, path) end
+
+---@param file cordon.core.Descriptor
+---@param offset integer
+---@param path string
+---@return true?, cordon.Error?
+function fs.seek(file, offset, path) end
 
 return fs

@@ -5,12 +5,29 @@
 ---@alias cordon.core.Beneath cordon.core.Descriptor?
 
 ---@class cordon.core.fs_work
----@field read fun(path: string, limit: integer, beneath: cordon.core.Beneath): cordon.core.Work?, any
----@field write fun(bytes: string, path: string, options: table, beneath: cordon.core.Beneath): cordon.core.Work?, any
----@field copy fun(from: string, limit: integer, from_beneath: cordon.core.Beneath, ...): cordon.core.Work?, any
 ---@field list fun(path: string, beneath: cordon.core.Beneath): cordon.core.Work?, any
 ---@field remove fun(path: string, recursive?: boolean): cordon.core.Work
 ---@field sync fun(file: cordon.core.Descriptor, path: string): cordon.core.Work?, cordon.Error?
 local fs_work = {}
+
+---@param path string
+---@param limit integer
+---@param beneath cordon.core.Beneath
+---@return cordon.core.Work?, any
+function fs_work.read(path, limit, beneath) end
+
+---@param bytes string
+---@param path string
+---@param options table
+---@param beneath cordon.core.Beneath
+---@return cordon.core.Work?, any
+function fs_work.write(bytes, path, options, beneath) end
+
+---@param from string
+---@param limit integer
+---@param from_beneath cordon.core.Beneath
+---@param ... any
+---@return cordon.core.Work?, any
+function fs_work.copy(from, limit, from_beneath, ...) end
 
 return fs_work
