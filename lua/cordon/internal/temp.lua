@@ -160,7 +160,7 @@ local function create_in(root)
     -- A sweep can come between the making and the locking; that is no failure.
     return nil, not errors.is(failure, "not_found") and failure or nil
   end
-  return setmetatable({ path = path, file = file }, TempDir)
+  return (setmetatable({ path = path, file = file }, TempDir))
 end
 
 ---@return cordon.TempDir?, cordon.Error?

@@ -10,7 +10,7 @@
 ---@field take fun(self: cordon.core.Inbox, most?: integer): string
 ---@field skip_line fun(self: cordon.core.Inbox): boolean
 ---@field close fun(self: cordon.core.Inbox)
-local Inbox = {}
+local Inbox = {} -- luacheck: ignore 241
 
 ---@class cordon.core.Budget
 ---@field spill fun(self: cordon.core.Budget, from: cordon.core.Inbox)
@@ -18,7 +18,7 @@ local Inbox = {}
 ---@field total fun(self: cordon.core.Budget): integer
 ---@field tail fun(self: cordon.core.Budget): string
 ---@field close fun(self: cordon.core.Budget)
-local Budget = {}
+local Budget = {} -- luacheck: ignore 241
 
 ---@class cordon.core.stream
 ---@field inbox fun(): cordon.core.Inbox
