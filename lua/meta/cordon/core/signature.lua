@@ -10,7 +10,7 @@
 ---@class cordon.core.Key
 ---@field sign fun(self: cordon.core.Key, message: string): cordon.core.Work for ES256, of a digest
 ---@field close fun(self: cordon.core.Key)
-local Key = {}
+local Key = {} -- luacheck: ignore 241
 
 ---@param path string
 ---@param memory integer for scrypt
