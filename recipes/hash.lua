@@ -15,7 +15,10 @@ local function hash_directory(path, input, directories)
   if not manifest then
     return nil, problem
   end
-  table.insert(directories, { path = path, digest = manifest.digest, entries = manifest.count, bytes = manifest.bytes })
+  table.insert(
+    directories,
+    { path = path, digest = manifest.digest, entries = manifest.count, bytes = manifest.bytes }
+  )
   local prefix = path:gsub("/*$", "/", 1)
   if manifest.digest then
     return manifest:checksums(prefix)
@@ -79,11 +82,34 @@ return cordon.recipe {
     .. "With --json, a directory also gives one digest of its whole tree.",
   examples = { "cordon hash dist > SHA256SUMS", "cordon hash --json --gitignore ." },
   input = {
-    { "path", type = "path", positional = true, repeated = true, required = true, help = "a file or directory" },
-    { "algorithm", choices = { "sha256", "blake2b" }, default = "sha256", help = "the hash function" },
-    { "exclude", repeated = true, placeholder = "GLOB", help = "leave out matching paths of a directory" },
+    {
+      "path",
+      type = "path",
+      positional = true,
+      repeated = true,
+      required = true,
+      help = "a file or directory",
+    },
+    {
+      "algorithm",
+      choices = { "sha256", "blake2b" },
+      default = "sha256",
+      help = "the hash function",
+    },
+    {
+      "exclude",
+      repeated = true,
+      placeholder = "GLOB",
+      help = "leave out matching paths of a directory",
+    },
     { "gitignore", type = "boolean", help = "leave out .git and what git ignores" },
-    { "max_entries", type = "integer", min = 1, default = 100000, help = "the most entries in a directory" },
+    {
+      "max_entries",
+      type = "integer",
+      min = 1,
+      default = 100000,
+      help = "the most entries in a directory",
+    },
     { "max_bytes", type = "size", default = "1GiB", help = "the most bytes in a directory" },
   },
   run = run,

@@ -5,7 +5,12 @@ local support = require "support"
 
 local function git(root, ...)
   local argv = { support.need "git", "-c", "user.name=spec", "-c", "user.email=spec@invalid", ... }
-  return support.output { argv = argv, cwd = root, clear_env = true, env = { GIT_CONFIG_NOSYSTEM = "1" } }
+  return support.output {
+    argv = argv,
+    cwd = root,
+    clear_env = true,
+    env = { GIT_CONFIG_NOSYSTEM = "1" },
+  }
 end
 
 local function repository(entries)
@@ -65,7 +70,8 @@ describe("gitignore", function()
       end
     end
     local root, counts = repository(entries), {}
-    local parts = { "a", "b", "ab", "c", "*", "**", "?", "*b", "a*", "[ab]", "[!a]*", "*a*", "[a-c]?" }
+    local parts =
+      { "a", "b", "ab", "c", "*", "**", "?", "*b", "a*", "[ab]", "[!a]*", "*a*", "[a-c]?" }
     local state = 1
     local function pick(list)
       state = state * 48271 % 2147483647
@@ -91,16 +97,25 @@ describe("gitignore", function()
   end)
 
   it("finds info/exclude from a linked work tree", function()
-    local root, linked = repository { [".git/info/exclude"] = "secret\n" }, support.tmpdir() .. "/linked"
+    local root, linked =
+      repository { [".git/info/exclude"] = "secret\n" }, support.tmpdir() .. "/linked"
     git(root, "commit", "-q", "--allow-empty", "-m", "start")
     git(root, "worktree", "add", "-q", linked)
     assert.equal(1, agree(support.make_tree(linked, { secret = "", plain = "" })))
   end)
 
-  it("applies no outer rule to an inner repository, or to an ignored directory named as the root", function()
-    local root = repository { [".gitignore"] = "*.o\nout\n", ["inner/a.o"] = "", ["out/a.o"] = "", ["a.o"] = "" }
-    git(root .. "/inner", "init", "-q")
-    assert.same({ ".gitignore", "inner/a.o" }, ours(root))
-    assert.same({ "a.o" }, ours(root .. "/out"))
-  end)
+  it(
+    "applies no outer rule to an inner repository, or to an ignored directory named as the root",
+    function()
+      local root = repository {
+        [".gitignore"] = "*.o\nout\n",
+        ["inner/a.o"] = "",
+        ["out/a.o"] = "",
+        ["a.o"] = "",
+      }
+      git(root .. "/inner", "init", "-q")
+      assert.same({ ".gitignore", "inner/a.o" }, ours(root))
+      assert.same({ "a.o" }, ours(root .. "/out"))
+    end
+  )
 end)

@@ -70,7 +70,10 @@ describe("glob", function()
     }
     local patterns = { "conftest.py", "/tests" }
     assert.same({ "a/conftest.py", "conftest.py", "tests" }, glob.find(root, patterns))
-    assert.same({ "tests", "tests/x", "tests/x/t.py" }, glob.find(root, "/tests", { contents = true }))
+    assert.same(
+      { "tests", "tests/x", "tests/x/t.py" },
+      glob.find(root, "/tests", { contents = true })
+    )
     assert.same({ "conftest.py", "tests" }, glob.find(root, patterns, { exclude = "a" }))
     assert.same({ "tests/x/t.py" }, glob.find(root, "t*/*/*.py"))
     assert.same({}, glob.find(root, {}))

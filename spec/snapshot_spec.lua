@@ -11,7 +11,8 @@ local SAMPLE = {
   empty = {},
   zero = "",
 }
-local SAMPLE_PATHS = { "a.txt", "bin", "bin/run", "bin/self", "empty", "src", "src/deep", "src/deep/b.c", "zero" }
+local SAMPLE_PATHS =
+  { "a.txt", "bin", "bin/run", "bin/self", "empty", "src", "src/deep", "src/deep/b.c", "zero" }
 
 local function take(root, options)
   return assert(snapshot.take(root, options))
@@ -42,7 +43,8 @@ end
 
 -- The code in the manual, so that the manual is what gets checked.
 local function documented_digest(root)
-  local code = support.read(support.source_dir .. "/docs/api/snapshot.md"):match "```python\n(.-)```"
+  local code =
+    support.read(support.source_dir .. "/docs/api/snapshot.md"):match "```python\n(.-)```"
   return python(root, code .. "print(digest(b'.').hex(), end='')")
 end
 
@@ -60,7 +62,10 @@ describe("snapshot.take", function()
     assert.same(SAMPLE_PATHS, paths_of(manifest))
     assert.same({ 9, 23 }, { manifest.count, manifest.bytes })
     local digest = cordon.hash.sha256 "#!/bin/sh\n"
-    assert.same({ path = "bin/run", kind = "file", size = 10, executable = true, digest = digest }, manifest:get "bin/run")
+    assert.same(
+      { path = "bin/run", kind = "file", size = 10, executable = true, digest = digest },
+      manifest:get "bin/run"
+    )
     assert.equal("run", manifest:get("./bin//self").target)
     assert.equal(manifest.digest, manifest:get("").digest)
     for _, path in ipairs { "bin/ru", "bin/runs", "a.txt/x", "/a.txt", "bin/../a.txt" } do
@@ -70,7 +75,10 @@ describe("snapshot.take", function()
 
   it("gives the documented digest, for any bytes in names and on many threads", function()
     local root = support.tree(SAMPLE)
-    support.make_tree(root, { ["\255\n \\"] = "x", ["é"] = support.link "/\254", ["a"] = { b = ("z"):rep(3 << 20) } })
+    support.make_tree(
+      root,
+      { ["\255\n \\"] = "x", ["é"] = support.link "/\254", ["a"] = { b = ("z"):rep(3 << 20) } }
+    )
     for index = 1, 1500 do
       support.write(("%s/many/%d/%d"):format(root, index % 3, index), tostring(index))
     end
@@ -104,22 +112,37 @@ describe("snapshot.take", function()
     assert.same({ "out" }, paths_of(take(support.tree { out = support.link(outside) })))
   end)
 
-  it("walks, copies and verifies a tree far deeper than a path can name, with few descriptors", function()
-    local root = support.tmpdir()
-    python(
-      root,
-      "import os\nfor _ in range(1500):\n os.mkdir('a'); open('a/f','w').close(); os.mkdir('level'); os.chdir('level')"
-    )
-    local script = support.write(
-      support.tmpdir() .. "/deep.lua",
-      [[local snapshot = require("cordon").snapshot
+  it(
+    "walks, copies and verifies a tree far deeper than a path can name, with few descriptors",
+    function()
+      local root = support.tmpdir()
+      python(
+        root,
+        "import os\nfor _ in range(1500):\n os.mkdir('a'); open('a/f','w').close(); os.mkdir('level'); os.chdir('level')"
+      )
+      local script = support.write(
+        support.tmpdir() .. "/deep.lua",
+        [[local snapshot = require("cordon").snapshot
         local copy = assert(snapshot.copy(arg[1], arg[2]))
         assert(copy:verify(arg[1]))
         io.write(copy.count, " ", tostring(copy.digest == snapshot.take(arg[1]).digest))]]
-    )
-    local limited = ('ulimit -n %d; exec "$@"'):format(32 + 16 * task.cores())
-    assert.equal("4500 true", support.output { "sh", "-c", limited, "sh", support.program, script, root, support.tmpdir() .. "/c" })
-  end)
+      )
+      local limited = ('ulimit -n %d; exec "$@"'):format(32 + 16 * task.cores())
+      assert.equal(
+        "4500 true",
+        support.output {
+          "sh",
+          "-c",
+          limited,
+          "sh",
+          support.program,
+          script,
+          root,
+          support.tmpdir() .. "/c",
+        }
+      )
+    end
+  )
 
   it("names a special file, or skips it", function()
     local root = support.tree { a = "", ["d/pipe"] = support.fifo() }
@@ -153,14 +176,25 @@ describe("snapshot.take", function()
 
   it("keeps and leaves out by glob", function()
     local root = support.tree(SAMPLE)
-    assert.same({ "a.txt", "empty", "zero" }, paths_of(take(root, { exclude = { "bin/", "/src" } })))
-    assert.same({ "bin", "bin/run", "src", "src/deep", "src/deep/b.c" }, paths_of(take(root, { include = { "*.c", "bin" }, exclude = "self" })))
+    assert.same(
+      { "a.txt", "empty", "zero" },
+      paths_of(take(root, { exclude = { "bin/", "/src" } }))
+    )
+    assert.same(
+      { "bin", "bin/run", "src", "src/deep", "src/deep/b.c" },
+      paths_of(take(root, { include = { "*.c", "bin" }, exclude = "self" }))
+    )
     fails("invalid", "[a", snapshot.take(root, { exclude = "[a" }))
   end)
 
   it("refuses a link that leaves the tree, however it gets there", function()
     local function with(target)
-      local root = support.tree { ["d/here"] = support.link ".", ["d/up"] = support.link "..", f = "", l = support.link(target) }
+      local root = support.tree {
+        ["d/here"] = support.link ".",
+        ["d/up"] = support.link "..",
+        f = "",
+        l = support.link(target),
+      }
       return snapshot.take(root, { contain_links = true })
     end
     for _, target in ipairs { "f", "d/../f", "d/here/../f", "missing", "l", "d/up/d/up" } do
@@ -229,15 +263,23 @@ describe("snapshot.copy", function()
     local manifest = assert(snapshot.copy(root, copy))
     assert.equal(take(root).digest, manifest.digest)
     assert.same(support.read_tree(root), support.read_tree(copy))
-    assert.same({ "700", "755", "644" }, { support.mode(copy), support.mode(copy .. "/bin/run"), support.mode(copy .. "/zero") })
+    assert.same(
+      { "700", "755", "644" },
+      { support.mode(copy), support.mode(copy .. "/bin/run"), support.mode(copy .. "/zero") }
+    )
     sh(root, "echo more >>a.txt")
     assert(manifest:verify(copy, { strict = true, rehash = true }))
   end)
 
   it("keeps modes, times and holes, but never setuid", function()
-    local root, copy = support.tree { ["d/f"] = support.file("x", "4751") }, support.tmpdir() .. "/copy"
-    sh(root, "truncate -s 64M holes; echo end >>holes; truncate -s 65M holes; touch -d @1000.5 d/f d; chmod 2550 d")
-    local manifest = assert(snapshot.copy(root, copy, { keep_modes = true, keep_times = true, hash = false }))
+    local root, copy =
+      support.tree { ["d/f"] = support.file("x", "4751") }, support.tmpdir() .. "/copy"
+    sh(
+      root,
+      "truncate -s 64M holes; echo end >>holes; truncate -s 65M holes; touch -d @1000.5 d/f d; chmod 2550 d"
+    )
+    local manifest =
+      assert(snapshot.copy(root, copy, { keep_modes = true, keep_times = true, hash = false }))
     assert.equal("550 1000\n751 1000\n", sh(copy, "stat -c '%a %Y' d d/f"))
     assert.equal(1000500000000, manifest:stamp("d").mtime_ns)
     assert.is_true(tonumber(sh(copy, "stat -c %b holes")) < 8192)
@@ -256,30 +298,55 @@ describe("snapshot.copy", function()
     end
   end)
 
+  it("copies between file systems", function()
+    local root = support.tree { big = ("0123456789"):rep(40000), small = "x" }
+    local other = cordon.fs.stat "/dev/shm"
+    if not other or other.device == cordon.fs.stat(root).device then
+      support.skip "/dev/shm is not a second file system"
+    end
+    local copy = "/dev/shm/cordon-spec-" .. cordon.hash.random(8)
+    support.defer(function()
+      support.remove(copy)
+    end)
+    assert.equal(take(root).digest, assert(snapshot.copy(root, copy)).digest)
+  end)
+
   it("copies into its own source", function()
     local root = support.tree(SAMPLE)
     assert.same(SAMPLE_PATHS, paths_of(assert(snapshot.copy(root, root .. "/src/copy"))))
   end)
 
   it("leaves nothing after a refusal, and never touches what exists", function()
-    local root, place = support.tree { a = "", pipe = support.fifo() }, support.tree { ["old/x"] = "kept" }
+    local root, place =
+      support.tree { a = "", pipe = support.fifo() }, support.tree { ["old/x"] = "kept" }
     fails("special_file", "pipe", snapshot.copy(root, place .. "/new"))
     fails("exists", "old", snapshot.copy(root, place .. "/old", { skip_special = true }))
     assert.same({ old = { x = "kept" } }, support.read_tree(place))
-    assert.same({ "a" }, paths_of(assert(snapshot.copy(root, place .. "/new", { skip_special = true }))))
+    assert.same(
+      { "a" },
+      paths_of(assert(snapshot.copy(root, place .. "/new", { skip_special = true })))
+    )
   end)
 end)
 
 describe("manifest:verify", function()
   for script, changes in pairs {
-    ["cp -p a.txt ../t; echo ALPHA >a.txt; touch -r ../t a.txt"] = { { path = "a.txt", kind = "modified" } },
+    ["cp -p a.txt ../t; echo ALPHA >a.txt; touch -r ../t a.txt"] = {
+      { path = "a.txt", kind = "modified" },
+    },
     ["chmod -x bin/run"] = { { path = "bin/run", kind = "modified" } },
     ["ln -sfn other bin/self"] = { { path = "bin/self", kind = "modified" } },
     ["mkdir empty/new"] = { { path = "empty/new", kind = "added" } },
     ["mkfifo src/pipe"] = { { path = "src/pipe", kind = "added" } },
     ["rm zero; mkfifo zero"] = { { path = "zero", kind = "modified" } },
-    ["rm -r src empty"] = { { path = "empty", kind = "deleted" }, { path = "src/deep/b.c", kind = "deleted" } },
-    ["rm a.txt; mkdir a.txt; touch a.txt/in"] = { { path = "a.txt", kind = "modified" }, { path = "a.txt/in", kind = "added" } },
+    ["rm -r src empty"] = {
+      { path = "empty", kind = "deleted" },
+      { path = "src/deep/b.c", kind = "deleted" },
+    },
+    ["rm a.txt; mkdir a.txt; touch a.txt/in"] = {
+      { path = "a.txt", kind = "modified" },
+      { path = "a.txt/in", kind = "added" },
+    },
   } do
     it("finds " .. script, function()
       local root = support.tree({ root = SAMPLE }) .. "/root"
@@ -316,12 +383,22 @@ describe("manifest:verify", function()
     assert(snapshot.load(file):verify(root))
   end)
 
+  it("finds a new match in a directory that held none", function()
+    local root = support.tree(SAMPLE)
+    local manifest = take(root, { include = "*.txt", settle = true })
+    assert(manifest:verify(root))
+    support.write(root .. "/src/deep/new.txt", "")
+    fails("changed", "src/deep/new.txt was added", manifest:verify(root))
+  end)
+
   -- A manifest whose stamp is right and whose digest is wrong shows whether the file was read.
   it("trusts a stamp unless it is fresh or `rehash` is given", function()
     local root, file = support.tree { f = "real" }, support.tmpdir() .. "/m"
     local honest = take(root, { settle = true })
     assert(honest:save(file))
-    local bytes = support.read(file):sub(1, -65) .. cordon.hash.sha256("fake", { raw = true }) .. (" "):rep(32)
+    local bytes = support.read(file):sub(1, -65)
+      .. cordon.hash.sha256("fake", { raw = true })
+      .. (" "):rep(32)
     local settled = assert(snapshot.load(resealed(bytes)))
     assert.is_false(settled:stamp("f").fresh)
     assert(settled:verify(root))
@@ -342,7 +419,11 @@ describe("manifest:diff", function()
     local root = support.tree { same = "1", edited = "1", ["d/gone"] = "", ["d/z"] = "" }
     local hashed, stamped = take(root, { settle = true }), take(root, { hash = false })
     sh(root, "echo 2 >edited; touch same d.new; rm d/gone")
-    local expected = { { path = "d/gone", kind = "deleted" }, { path = "d.new", kind = "added" }, { path = "edited", kind = "modified" } }
+    local expected = {
+      { path = "d/gone", kind = "deleted" },
+      { path = "d.new", kind = "added" },
+      { path = "edited", kind = "modified" },
+    }
     assert.same(expected, hashed:diff(take(root)))
     expected[4] = { path = "same", kind = "modified" }
     assert.same(expected, stamped:diff(take(root)))
@@ -360,7 +441,10 @@ describe("a stored manifest", function()
       local manifest = take(root)
       assert(manifest:save(file))
       local loaded = assert(snapshot.load(file))
-      assert.same({ manifest.digest, manifest.bytes, manifest:stamp "zero" }, { loaded.digest, loaded.bytes, loaded:stamp "zero" })
+      assert.same(
+        { manifest.digest, manifest.bytes, manifest:stamp "zero" },
+        { loaded.digest, loaded.bytes, loaded:stamp "zero" }
+      )
       assert(loaded:verify(root, { strict = true }))
     end
     assert.equal("600", support.mode(file))
@@ -368,7 +452,10 @@ describe("a stored manifest", function()
 
   it("opens in format 1, and verifies the same tree elsewhere", function()
     local manifest = assert(snapshot.load(FIXTURE))
-    assert.equal("95428f754f468287a1389869b5495669b5de4fa589a209a6365ef118b3e5a0b7", manifest.digest)
+    assert.equal(
+      "95428f754f468287a1389869b5495669b5de4fa589a209a6365ef118b3e5a0b7",
+      manifest.digest
+    )
     assert.same(SAMPLE_PATHS, paths_of(manifest))
     assert(manifest:verify(support.make_tree(support.tree(SAMPLE), { ["left-out.log"] = "" })))
   end)
@@ -376,11 +463,18 @@ describe("a stored manifest", function()
   it("is refused by name when damaged, cut short or too new", function()
     local bytes, file = support.read(FIXTURE), support.tmpdir() .. "/m"
     for at = 21, #bytes, 7 do
-      support.write(file, bytes:sub(1, at - 1) .. string.char(bytes:byte(at) ~ 1) .. bytes:sub(at + 1))
+      support.write(
+        file,
+        bytes:sub(1, at - 1) .. string.char(bytes:byte(at) ~ 1) .. bytes:sub(at + 1)
+      )
       fails("corrupt", file, snapshot.load(file))
       fails("corrupt", file, snapshot.load(support.write(file, bytes:sub(1, at - 21))))
     end
-    fails("too_new", file, snapshot.load(support.write(file, bytes:sub(1, 16) .. "\2" .. bytes:sub(18))))
+    fails(
+      "too_new",
+      file,
+      snapshot.load(support.write(file, bytes:sub(1, 16) .. "\2" .. bytes:sub(18)))
+    )
   end)
 
   it("is refused when its names could lead elsewhere, though its checksum is right", function()

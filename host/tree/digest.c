@@ -84,7 +84,7 @@ static int hash_entry(cd_visitor *visitor, uint32_t index) {
 /* `twin` is the entry of the same path in the previous tree. */
 static bool needs_reading(cd_entry *entry, const cd_hashing *hashing, uint32_t twin) {
     const cd_tree *previous = hashing->previous;
-    const cd_entry *old = twin == CD_NO_ENTRY ? NULL : &previous->entries[twin];
+    const cd_entry *old = !previous || twin == CD_NO_ENTRY ? NULL : &previous->entries[twin];
     if (!old || !S_ISREG(old->stamp.mode) || old->stamp.size != entry->stamp.size)
         return !hashing->only_to_compare;
     if (!hashing->reuse || !(previous->flags & CD_TREE_HASHED) ||

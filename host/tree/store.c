@@ -188,7 +188,9 @@ static int decode(cd_tree *tree, const cd_buffer *bytes, const char *path, cd_er
 cd_tree *cd_tree_decode(const cd_buffer *bytes, const char *path, cd_crypto *crypto,
                         cd_error *error) {
     cd_tree *tree = cd_tree_new(bytes->heap);
-    if ((tree ? decode(tree, bytes, path, error) : cd_fail_memory(error)) < 0) {
+    if (!tree)
+        cd_fail_memory(error);
+    if (!tree || decode(tree, bytes, path, error) < 0) {
         cd_tree_release(tree);
         return NULL;
     }

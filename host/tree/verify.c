@@ -14,8 +14,10 @@ enum {
 };
 
 static bool stamps_suffice(const cd_tree *tree, const cd_verification *check) {
-    /* Ignore rules can lie outside the tree, where no stamp watches them. */
-    if (check->rehash || (tree->flags & CD_TREE_GITIGNORE))
+    /* No stamp watches ignore rules outside the tree, what was unreadable, or a directory that held
+     * nothing to include. */
+    if (check->rehash || (tree->flags & (CD_TREE_GITIGNORE | CD_TREE_SKIP_UNREADABLE)) ||
+        tree->include.length > 0)
         return false;
     for (uint32_t index = 0; index < tree->count; index++)
         if (cd_tree_is_fresh(tree, index))

@@ -136,7 +136,11 @@ local function difference(directory, records)
   local changes = changes_in(records)
   local first = changes[1]
   local more = #changes > 1 and (" (and %d more)"):format(#changes - 1) or ""
-  local message = ("%s was %s%s"):format(require("cordon.fs").join(directory, first.path), first.kind, more)
+  local message = ("%s was %s%s"):format(
+    require("cordon.fs").join(directory, first.path),
+    first.kind,
+    more
+  )
   local problem = require("cordon.errors").new("changed", message) --[[@as table]]
   problem.changes = changes
   return problem

@@ -1,7 +1,8 @@
 local cordon = require "cordon"
 local support = require "support"
 
-local NAMES = { "d/back\\n", "d/new\nline", "d/plain", "d/return\r", "d/sub/ two  spaces", "d/\255" }
+local NAMES =
+  { "d/back\\n", "d/new\nline", "d/plain", "d/return\r", "d/sub/ two  spaces", "d/\255" }
 
 describe("cordon hash", function()
   local root
@@ -19,10 +20,14 @@ describe("cordon hash", function()
   for algorithm, peer in pairs { sha256 = "sha256sum", blake2b = "b2sum" } do
     it("prints lines that " .. peer .. " checks, in the order given", function()
       local result = hash("--algorithm", algorithm, "top", "d/link", "d/", "top")
-      local report = support.output { support.need(peer), "--strict", "-c", cwd = root, stdin = result.stdout }
+      local report =
+        support.output { support.need(peer), "--strict", "-c", cwd = root, stdin = result.stdout }
       assert.equal(#NAMES + 3, select(2, report:gsub(": OK\n", "")))
       assert.matches("^top: OK\nd/link: OK\n.*\ntop: OK\n$", report)
-      assert.equal(support.output { peer, NAMES[1], NAMES[2], cwd = root }, hash("--algorithm", algorithm, NAMES[1], NAMES[2]).stdout)
+      assert.equal(
+        support.output { peer, NAMES[1], NAMES[2], cwd = root },
+        hash("--algorithm", algorithm, NAMES[1], NAMES[2]).stdout
+      )
     end)
   end
 
@@ -38,7 +43,10 @@ describe("cordon hash", function()
 
   it("leaves paths out", function()
     support.write(root .. "/.gitignore", "d\n")
-    assert.equal(cordon.hash.sha256 "top" .. "  ./top\n", hash("--gitignore", "--exclude", ".*", ".").stdout)
+    assert.equal(
+      cordon.hash.sha256 "top" .. "  ./top\n",
+      hash("--gitignore", "--exclude", ".*", ".").stdout
+    )
   end)
 
   it("names what it refuses, and prints no line", function()
