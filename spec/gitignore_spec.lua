@@ -42,16 +42,19 @@ describe("gitignore", function()
   it("agrees with git on nested files, negation, info/exclude and odd lines", function()
     local entries = {
       [".git/info/exclude"] = "*.tmp\nlocal\n",
-      [".gitignore"] = "\xef\xbb\xbf*.o\r\n# x\n\\#y\n\\!z\n/top\nbuild/\n!build/keep\n!keep.tmp\nsp  \nes\\ \n"
+      [".gitignore"] = "\xef\xbb\xbf*.o\r\n# x\n\\#y\n\\!z\n/top\nbuild/\n!build/keep\n"
+        .. "!keep.tmp\nsp  \nes\\ \n"
         .. "doc/**/*.pdf\nout/**\n!out/kept\n[bad\n[[:digit:]]?\n./dot\nlink/\nslash\\\ncaf?",
       ["sub/.gitignore"] = "!*.o\n/only\nx/*.c\n",
       ["linked/.gitignore"] = support.link "../all",
       all = "*\n",
       link = support.link "sub",
     }
-    for path in
-      ([[a.o|# x|#y|!z|top|sub/top|build/keep|sub/build|a.tmp|keep.tmp|sub/local|sp|es |es|doc/a.pdf|doc/x/y/a.pdf|a.pdf|out/kept|out/x/y|[bad|1a|12x|dot|slash|café|cafe|sub/a.o|sub/only|sub/x/only|sub/x/a.c|sub/x/y/a.c|zub/a.o|rub/a.o|linked/f]]):gmatch "[^|]+"
-    do
+    local paths = "a.o|# x|#y|!z|top|sub/top|build/keep|sub/build|a.tmp|"
+      .. "keep.tmp|sub/local|sp|es |es|doc/a.pdf|doc/x/y/a.pdf|a.pdf|out/kept|"
+      .. "out/x/y|[bad|1a|12x|dot|slash|café|cafe|sub/a.o|"
+      .. "sub/only|sub/x/only|sub/x/a.c|sub/x/y/a.c|zub/a.o|rub/a.o|linked/f|"
+    for path in paths:gmatch "[^|]+" do
       entries[path] = ""
     end
     local root = repository(entries)

@@ -118,7 +118,8 @@ describe("snapshot.take", function()
       local root = support.tmpdir()
       python(
         root,
-        "import os\nfor _ in range(1500):\n os.mkdir('a'); open('a/f','w').close(); os.mkdir('level'); os.chdir('level')"
+        "import os\nfor _ in range(1500):\n os.mkdir('a'); open('a/f','w').close()\n"
+          .. " os.mkdir('level'); os.chdir('level')"
       )
       local script = support.write(
         support.tmpdir() .. "/deep.lua",
@@ -200,7 +201,7 @@ describe("snapshot.take", function()
     for _, target in ipairs { "f", "d/../f", "d/here/../f", "missing", "l", "d/up/d/up" } do
       assert(with(target))
     end
-    for _, target in ipairs { "/", "..", "d/../../x", "d/up/..", "d/here/../..", "missing/../.." } do
+    for _, target in ipairs { "/", "..", "d/../../x", "d/up/..", "d/here/../..", "no/../.." } do
       fails("unsafe_link", "/l leads out", with(target))
     end
   end)
@@ -276,7 +277,8 @@ describe("snapshot.copy", function()
       support.tree { ["d/f"] = support.file("x", "4751") }, support.tmpdir() .. "/copy"
     sh(
       root,
-      "truncate -s 64M holes; echo end >>holes; truncate -s 65M holes; touch -d @1000.5 d/f d; chmod 2550 d"
+      "truncate -s 64M holes; echo end >>holes; truncate -s 65M holes;"
+        .. "touch -d @1000.5 d/f d; chmod 2550 d"
     )
     local manifest =
       assert(snapshot.copy(root, copy, { keep_modes = true, keep_times = true, hash = false }))

@@ -91,6 +91,8 @@ end
 local Manifest = { __name = "cordon.Manifest" }
 Manifest.__index = Manifest
 
+---@param tree cordon.core.Tree?
+---@param problem cordon.Error?
 ---@return cordon.Manifest?, cordon.Error?
 local function wrap(tree, problem)
   if not tree then

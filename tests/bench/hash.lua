@@ -8,7 +8,7 @@ return {
     peer = "`sha256sum`",
     unit = "MB/s",
     at_least = 5,
-    method = "Medians of 10 runs each, in turn, from the page cache; `sha256sum` is run by `find -exec … +`",
+    method = "Medians of 10 runs each, in turn, from the page cache; the peer under `find -exec`",
     measure = function()
       local tree = bench.large_tree()
       local peer = { "find", tree, "-type", "f", "-exec", "sha256sum", "{}", "+" }

@@ -1,4 +1,4 @@
--- What cordon.snapshot and cordon.glob share: options on their way to C, and paths on their way back.
+-- What cordon.snapshot and cordon.glob share: options going to C, and paths coming back.
 
 local errors = require "cordon.errors"
 
@@ -6,7 +6,7 @@ local scan = {}
 
 local SLICE = 2000
 local HINTS = {
-  too_large = "leave paths out with --exclude or --gitignore, or raise --max-entries or --max-bytes",
+  too_large = "leave paths out with --exclude, or raise --max-entries or --max-bytes",
   special_file = "remove it, or leave it out with --exclude",
   changed = "stop what is writing there, or leave the path out with --exclude",
 }
@@ -49,7 +49,9 @@ end
 ---@param max_bytes number the default
 ---@return table?, cordon.Error?
 function scan.plan(options, max_entries, max_bytes)
-  local plan, problem = { max_entries = max_entries, max_bytes = max_bytes }, nil
+  ---@type table<string, any>
+  local plan = { max_entries = max_entries, max_bytes = max_bytes }
+  local problem
   for key, value in pairs(options) do
     plan[key] = value
   end

@@ -1,5 +1,5 @@
 ---@meta cordon.core.snapshot
--- Trees, and work on them (host/bind/snapshot.c). With `quick`, work that would be long gives false.
+-- Trees, and work on them (host/bind/snapshot.c). With `quick`, long work gives false.
 
 ---@class cordon.core.Tree
 ---@field summary fun(self: cordon.core.Tree): string?, integer, integer digest, entries, bytes
@@ -13,7 +13,7 @@
 ---@field take fun(path: string, plan: table): cordon.core.Work
 ---@field find fun(path: string, plan: table): cordon.core.Work
 ---@field copy fun(path: string, plan: table, destination: string): cordon.core.Work
----@field verify fun(tree: cordon.core.Tree, path: string, how: table, quick?: boolean): cordon.core.Work
+---@field verify fun(of: cordon.core.Tree, dir: string, how: table, quick?: true): cordon.core.Work
 ---@field diff fun(before: cordon.core.Tree, after: cordon.core.Tree): cordon.core.Work
 ---@field save fun(tree: cordon.core.Tree, path: string): cordon.core.Work
 ---@field load fun(path: string, quick?: boolean): cordon.core.Work
