@@ -99,7 +99,8 @@ local function wrap(tree, problem)
     return nil, problem
   end
   local digest, count, bytes = tree:summary()
-  return setmetatable({ tree = tree, digest = digest, count = count, bytes = bytes }, Manifest)
+  local manifest = { tree = tree, digest = digest, count = count, bytes = bytes }
+  return setmetatable(manifest, Manifest), nil
 end
 
 local function tree_of(manifest)
