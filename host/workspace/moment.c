@@ -25,14 +25,11 @@ int64_t cd_moment_now(bool *exact) {
     return *exact ? cd_nanoseconds(second.st_ctim) : current_tick();
 }
 
-int64_t cd_moment_settle(void) {
+void cd_moment_settle(void) {
     bool exact;
     int64_t moment = cd_moment_now(&exact);
-    if (exact)
-        return moment;
-    while (current_tick() == moment)
+    while (!exact && current_tick() == moment)
         nanosleep(&(struct timespec){.tv_nsec = 250000}, NULL);
-    return current_tick();
 }
 
 bool cd_moment_precedes(int64_t moment, struct timespec changed) {

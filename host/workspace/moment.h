@@ -10,8 +10,8 @@
 /* Nanoseconds. No later change has a smaller ctime. If `*exact`, no earlier one has so large a
  * ctime; otherwise those of the same clock tick do. Never waits. */
 int64_t cd_moment_now(bool *exact);
-/* An exact moment. Before Linux 6.13 it waits for the next clock tick. */
-int64_t cd_moment_settle(void);
+/* Makes every later ctime greater than every earlier one. Before Linux 6.13 it waits a tick. */
+void cd_moment_settle(void);
 /* Whether a file with this ctime may have changed since `moment`. */
 bool cd_moment_precedes(int64_t moment, struct timespec changed);
 

@@ -3,6 +3,7 @@
 
 local core = require "cordon.core.workspace"
 local options = require "cordon.internal.options"
+local scheduler = require "cordon.internal.scheduler"
 
 local workspace = {}
 
@@ -19,7 +20,8 @@ local workspace = {}
 ---@field copy? cordon.TempDir holds `tree`
 ---@field baseline? string the ledger of the copy as it was made
 ---@field landed? string the ledger of what this workspace's commits wrote
----@field turn? cordon.Semaphore
+---@field turn? cordon.Semaphore lets one task at a time at the layer
+---@field closed? boolean
 
 ---@class cordon.Workspace
 ---@field path string the real path of the source directory
@@ -41,7 +43,11 @@ end
 --- What the commands added, modified and deleted, sorted by path.
 ---@return cordon.Change[]?, cordon.Error?
 function Workspace:changes()
-  return require("cordon.internal.workspace.changes").list(state_of(self))
+  local state = state_of(self)
+  if not (state.upper or state.layers or state.copy) then
+    return require("cordon.json").array()
+  end
+  return require("cordon.internal.workspace.changes").list(state)
 end
 
 --- Applies the changes to the source directory, except those to protected files.
@@ -57,9 +63,9 @@ function Workspace:commit(given)
   return require("cordon.internal.workspace.commit").commit(state_of(self), protect)
 end
 
---- Copies what was added or modified into `dir`, and gives those changes.
+--- Copies what was added or modified into `dir`.
 ---@param dir string
----@return cordon.Change[]?, cordon.Error?
+---@return cordon.Commit?, cordon.Error?
 function Workspace:export(dir)
   if type(dir) ~= "string" then
     error("export needs the path of a directory, not " .. type(dir), 2)
@@ -70,7 +76,7 @@ end
 --- Discards the changes.
 function Workspace:close()
   local state = self[STATE] or {}
-  self[STATE] = nil
+  self[STATE], state.closed = nil, true
   local _ <close> = state.upper
   local _ <close> = state.layers
   local _ <close> = state.copy
@@ -90,12 +96,22 @@ function workspace.open(dir, given)
   if mode ~= "cow" and mode ~= "copy" then
     error(("option 'mode' must be 'cow' or 'copy', not '%s'"):format(mode), 2)
   end
-  local path, since, exact = core.open(dir)
+  local path, since, exact, has_journal = core.open(dir)
+  if path and has_journal then
+    -- A journal that cannot be dealt with stops no run. The next commit reports it.
+    require("cordon.internal.await").work(core.recover(path))
+    path, since, exact = core.open(path)
+  end
   if not path then
     return nil, since --[[@as cordon.Error]]
   end
   local state = { path = path, since = since, exact = exact }
-  return setmetatable({ path = path, mode = mode, [STATE] = state }, Workspace)
+  local self = setmetatable({ path = path, mode = mode, [STATE] = state }, Workspace)
+  local scope = scheduler.scope()
+  if scope then
+    scheduler.own(scope, self)
+  end
+  return self
 end
 
 ---@param value any
@@ -110,7 +126,8 @@ end
 function workspace.settle(ws)
   local state = state_of(ws)
   if not state.exact then
-    state.since, state.exact = require("cordon.internal.await").work(core.settle()), true
+    require("cordon.internal.await").work(core.settle())
+    state.since, state.exact = state.since + 1, true
   end
 end
 
@@ -136,6 +153,7 @@ end
 ---@param owner? { uid: integer, gid: integer }
 ---@return string?, cordon.Error?
 function workspace.copy(ws, owner)
+  workspace.settle(ws)
   local path, problem = require("cordon.internal.workspace.store").copy(state_of(ws), owner)
   ws.mode = path and "copy" or ws.mode
   return path, problem

@@ -1,0 +1,215 @@
+/* Plans a commit and sees it through.
+ *
+ * Each new entry is staged in the directory where it will stay, so it is on the right mount and
+ * inherits that directory's group and default ACL. A new directory is staged whole. */
+
+#include "workspace/apply.h"
+
+#include "base/io.h"
+#include "workspace/beneath.h"
+#include "workspace/journal.h"
+#include "workspace/ledger.h"
+#include "workspace/moment.h"
+#include "workspace/stage.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* Past this many replaced files, flushing the file system once is quicker than flushing each. */
+enum {
+    SYNC_EACH_LIMIT = 32
+};
+
+typedef struct item {
+    char *staged; /* null for a deletion, and for a directory that is there already */
+    bool nested;
+} item;
+
+typedef struct plan {
+    cd_apply *apply;
+    cd_error *error;
+    item *items;
+    size_t replacements;
+    cd_journal journal;
+} plan;
+
+static int look_at(int root, const char *path, struct stat *status) {
+    CD_AUTO_PLACE cd_place place = {.parent = -1};
+    if (cd_place_find(&place, root, path) == 0)
+        return cd_look(place.parent, place.name, status);
+    *status = (struct stat){0};
+    return -1;
+}
+
+/* Gives what the target has under a change's name, and notes a conflict if that is unexpected. */
+static int check(plan *self, cd_change *change, struct stat *found) {
+    if (*self->apply->progress->cancelled)
+        return cd_fail_cancelled(self->error);
+    bool reachable = look_at(self->apply->target, change->path, found) == 0;
+    if (!reachable && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
+        return cd_fail_work(self->error, "examine", change->path);
+    /* A directory's ctime moves with its contents, which are checked one by one. */
+    if (!reachable || found->st_ino != change->inode ||
+        (found->st_mode && !S_ISDIR(found->st_mode) &&
+         cd_nanoseconds(found->st_ctim) != change->changed))
+        self->apply->conflicted = change->conflict = true;
+    return 0;
+}
+
+static bool exists_already(const cd_apply *apply, const cd_change *change) {
+    struct stat found;
+    return apply->merge && change->after == CD_NODE_DIRECTORY &&
+           look_at(apply->target, change->path, &found) == 0 && S_ISDIR(found.st_mode);
+}
+
+static int choose_staging_names(plan *self) {
+    const cd_apply *apply = self->apply;
+    const char *top = NULL, *top_staged = NULL;
+    for (size_t i = 0; i < apply->count; i++) {
+        const cd_change *change = &apply->changes[i];
+        item *entry = &self->items[i];
+        entry->nested = top && strncmp(change->path, top, strlen(top)) == 0;
+        if (!change->after || (!entry->nested && exists_already(apply, change)))
+            continue;
+        char staged[CD_CHANGE_PATH_SIZE];
+        bool is_directory = change->after == CD_NODE_DIRECTORY;
+        if (entry->nested)
+            snprintf(staged, sizeof staged, "%s%s", top_staged, change->path + strlen(top));
+        else
+            snprintf(staged, sizeof staged, "%.*s" CD_STAGED_PREFIX "%d-%zu%s",
+                     (int)cd_parent_length(change->path), change->path, getpid(), i,
+                     is_directory ? "/" : "");
+        entry->staged = cd_strdup(apply->heap, staged);
+        if (!entry->staged)
+            return cd_fail_memory(self->error);
+        if (is_directory && !entry->nested) {
+            top = change->path;
+            top_staged = entry->staged;
+        }
+        self->replacements += change->before == CD_NODE_FILE;
+    }
+    return 0;
+}
+
+static int check_removable(const plan *self, const char *path) {
+    CD_AUTO_PLACE cd_place place = {.parent = -1};
+    if (cd_place_find(&place, self->apply->target, path) < 0 ||
+        faccessat(place.parent, ".", W_OK, AT_EACCESS) < 0)
+        return cd_fail_work(self->error, "delete", path);
+    return 0;
+}
+
+/* Lists the deletions or the rest, contents before their directory. */
+static int add_steps(plan *self, bool deletions) {
+    for (size_t i = self->apply->count; i-- > 0;) {
+        cd_change *change = &self->apply->changes[i];
+        const item *entry = &self->items[i];
+        struct stat found = {0};
+        if (deletions ? change->after != CD_NODE_NONE : !entry->staged)
+            continue;
+        if (!entry->nested && check(self, change, &found) < 0)
+            return -1;
+        if (deletions && !change->conflict && check_removable(self, change->path) < 0)
+            return -1;
+        if (deletions)
+            cd_journal_add(&self->journal, CD_STEP_REMOVE, change->path, "", &found);
+        else if (entry->nested)
+            cd_journal_add(&self->journal, CD_STEP_NESTED, "", entry->staged, &found);
+        else
+            cd_journal_add(&self->journal, CD_STEP_PLACE, change->path, entry->staged, &found);
+    }
+    return 0;
+}
+
+/* What replaces a file reaches the disk before its name does, so a power cut leaves one whole. */
+static int stage_all(plan *self) {
+    cd_apply *apply = self->apply;
+    cd_stager stager = {apply->progress, apply->layer, apply->target,
+                        self->replacements <= SYNC_EACH_LIMIT, .twins = {.heap = apply->heap}};
+    int status = 0;
+    apply->progress->total = (long long)apply->count;
+    for (size_t i = 0; status == 0 && i < apply->count; i++, apply->progress->done++) {
+        const cd_change *change = &apply->changes[i];
+        struct stat replaced = {0};
+        if (*apply->progress->cancelled)
+            status = cd_fail_cancelled(self->error);
+        else if (self->items[i].staged &&
+                 ((change->before && look_at(apply->target, change->path, &replaced) < 0) ||
+                  cd_stage(&stager, change, self->items[i].staged, &replaced) < 0))
+            status = cd_fail_work(self->error, "write", change->path);
+    }
+    cd_buffer_free(&stager.twins);
+    if (status == 0 && !stager.sync_replacements && syncfs(self->journal.fd) < 0)
+        return cd_fail_work(self->error, "flush", apply->target_path);
+    return status;
+}
+
+static int check_again(plan *self) {
+    for (size_t i = 0; i < self->apply->count; i++) {
+        cd_change *change = &self->apply->changes[i];
+        struct stat found;
+        if (!self->items[i].nested && (self->items[i].staged || !change->after) &&
+            check(self, change, &found) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int carry_out(plan *self) {
+    cd_apply *apply = self->apply;
+    if (cd_journal_open(&self->journal, apply->progress, self->error) < 0 ||
+        choose_staging_names(self) < 0 || add_steps(self, true) < 0 || add_steps(self, false) < 0)
+        return -1;
+    if (apply->conflicted)
+        return 0;
+    if (cd_journal_write(&self->journal, self->error) < 0 || stage_all(self) < 0 ||
+        check_again(self) < 0)
+        return -1;
+    /* Past here a cancellation is not heeded: finishing is safer than stopping. */
+    return apply->conflicted ? 0 : cd_journal_apply(&self->journal, self->error);
+}
+
+static void record_directory(cd_apply *apply, const char *path, size_t length) {
+    CD_AUTO_CLOSE int fd = cd_open_beneath(apply->target, path, length, O_PATH);
+    struct stat status;
+    if (fd >= 0 && fstat(fd, &status) == 0)
+        cd_ledger_append(&apply->landed, path, length, cd_ledger_record_of(&status));
+}
+
+/* So that a later commit from the same layer does not take this one for the host's doing. */
+static void record_landed(const plan *self) {
+    cd_apply *apply = self->apply;
+    record_directory(apply, "", 0);
+    for (size_t i = 0; i < apply->count; i++) {
+        const cd_change *change = &apply->changes[i];
+        struct stat status = {0};
+        if (change->after)
+            look_at(apply->target, change->path, &status);
+        cd_ledger_append(&apply->landed, change->path, strlen(change->path), cd_ledger_record_of(&status));
+        size_t parent = cd_parent_length(change->path);
+        if (parent && !self->items[i].nested)
+            record_directory(apply, change->path, parent);
+    }
+}
+
+int cd_apply_run(cd_apply *apply, cd_error *error) {
+    const cd_buffer empty = {.heap = apply->heap};
+    apply->landed = empty;
+    if (apply->count == 0)
+        return 0;
+    plan self = {apply, error, cd_alloc(apply->heap, apply->count * sizeof(item)),
+                 .journal = {apply->target, apply->target_path, -1, .steps = empty}};
+    if (!self.items)
+        return cd_fail_memory(error);
+    int status = carry_out(&self);
+    apply->started = self.journal.started;
+    cd_journal_close(&self.journal);
+    if (status == 0 && !apply->conflicted && !apply->merge)
+        record_landed(&self);
+    for (size_t i = 0; i < apply->count; i++)
+        cd_free(apply->heap, self.items[i].staged);
+    cd_free(apply->heap, self.items);
+    return status;
+}

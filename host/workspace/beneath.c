@@ -1,0 +1,77 @@
+/* Adapts the file helpers to a workspace's paths, where "" is the top and directories end in "/". */
+
+#include "workspace/beneath.h"
+
+#include "base/io.h"
+#include "files/open.h"
+#include "workspace/change.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+
+static int with_errno(int fd, const cd_error *error) {
+    if (fd < 0)
+        errno = error->number ? error->number : strcmp(error->code, "symlink") ? EINVAL : ELOOP;
+    return fd;
+}
+
+int cd_open_beneath(int root, const char *path, size_t length, int flags) {
+    char whole[CD_CHANGE_PATH_SIZE] = ".";
+    if (length >= sizeof whole) {
+        errno = ENAMETOOLONG;
+        return -1;
+    }
+    if (length) {
+        memcpy(whole, path, length);
+        whole[length] = '\0';
+    }
+    cd_error error;
+    return with_errno(cd_file_open(root, whole, flags, 0, &error), &error);
+}
+
+int cd_look(int directory, const char *name, struct stat *status) {
+    if (directory >= 0 && fstatat(directory, name, status, AT_SYMLINK_NOFOLLOW) == 0)
+        return 0;
+    *status = (struct stat){0};
+    return directory < 0 || errno == ENOENT ? 0 : -1;
+}
+
+int cd_place_find(cd_place *place, int root, const char *path) {
+    cd_error error;
+    place->is_directory = path[0] && path[strlen(path) - 1] == '/';
+    place->parent = with_errno(cd_file_open_parent(root, path, place->name, &error), &error);
+    return place->parent < 0 ? -1 : 0;
+}
+
+void cd_place_close(cd_place *place) {
+    cd_close(&place->parent);
+}
+
+void cd_names_start(cd_names *names, int fd) {
+    names->fd = fd;
+    names->at = names->end = 0;
+}
+
+int cd_names_next(cd_names *names, const char **name) {
+    for (;;) {
+        if (names->at == names->end) {
+            ssize_t count = getdents64(names->fd, names->block, sizeof names->block);
+            if (count <= 0)
+                return (int)count;
+            names->at = 0;
+            names->end = (size_t)count;
+        }
+        const struct dirent64 *entry = (const struct dirent64 *)(names->block + names->at);
+        names->at += entry->d_reclen;
+        *name = entry->d_name;
+        if (strcmp(*name, ".") != 0 && strcmp(*name, "..") != 0)
+            return 1;
+    }
+}
+
+int cd_fail_work(cd_error *error, const char *action, const char *path) {
+    if (errno == ECANCELED)
+        return cd_fail_cancelled(error);
+    return cd_fail_errno(error, "cannot %s %s", action, path[0] ? path : ".");
+}

@@ -1,0 +1,44 @@
+/* Reaches entries by their paths beneath a directory, through no link. Failures set errno. */
+
+#ifndef CD_WORKSPACE_BENEATH_H
+#define CD_WORKSPACE_BENEATH_H
+
+#include "base/error.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/stat.h>
+
+/* Opens the first `length` bytes of `path`; none is `root` itself. */
+int cd_open_beneath(int root, const char *path, size_t length, int flags);
+
+/* Examines an entry without following it. Where there is none, or `directory` is -1, it succeeds
+ * and zeroes `status`. */
+int cd_look(int directory, const char *name, struct stat *status);
+
+typedef struct cd_place {
+    int parent;
+    bool is_directory; /* the path ends in a slash */
+    char name[NAME_MAX + 1];
+} cd_place;
+
+int cd_place_find(cd_place *place, int root, const char *path);
+void cd_place_close(cd_place *place);
+#define CD_AUTO_PLACE __attribute__((cleanup(cd_place_close)))
+
+/* The names in a directory, without "." and "..". */
+typedef struct cd_names {
+    int fd;
+    size_t at, end;
+    _Alignas(8) char block[16384];
+} cd_names;
+
+void cd_names_start(cd_names *names, int fd);
+/* Gives 1 and the next name; 0 at the end; or -1. */
+int cd_names_next(cd_names *names, const char **name);
+
+/* Fails with the cause in errno, where ECANCELED is a cancellation. */
+int cd_fail_work(cd_error *error, const char *action, const char *path);
+
+#endif

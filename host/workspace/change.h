@@ -1,0 +1,62 @@
+/* One difference between what a sandbox saw and the source directory. */
+
+#ifndef CD_WORKSPACE_CHANGE_H
+#define CD_WORKSPACE_CHANGE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    /* Short enough for the kernel to take whole, with a staging name in place of one component. */
+    CD_CHANGE_PATH_LIMIT = 4000,
+    /* Room for a directory within that limit, any name in it, a slash and a NUL. */
+    CD_CHANGE_PATH_SIZE = 4352,
+};
+
+typedef enum cd_node {
+    CD_NODE_NONE,
+    CD_NODE_FILE,
+    CD_NODE_LINK,
+    CD_NODE_DIRECTORY,
+    CD_NODE_SPECIAL,
+} cd_node;
+
+/* Where a directory and something else trade places there are two: a deletion and an addition.
+ * A directory's path ends in a slash, so in byte order its contents come right after it. */
+typedef struct cd_change {
+    const char *path;
+    cd_node before, after;
+    uint64_t inode;  /* of what the source has under this name, or 0 */
+    int64_t changed; /* its ctime */
+    bool conflict;   /* the host has changed it too */
+    bool implied;    /* a directory that the host removed: a change only if it holds one */
+    bool too_long;   /* past the path limit, and not looked into */
+} cd_change;
+
+static inline cd_node cd_node_of(const struct stat *status) {
+    switch (status->st_mode & S_IFMT) {
+    case 0:
+        return CD_NODE_NONE;
+    case S_IFREG:
+        return CD_NODE_FILE;
+    case S_IFLNK:
+        return CD_NODE_LINK;
+    case S_IFDIR:
+        return CD_NODE_DIRECTORY;
+    default:
+        return CD_NODE_SPECIAL;
+    }
+}
+
+/* The length of the part of `path` that names its directory, with the slash; 0 at the top. */
+static inline size_t cd_parent_length(const char *path) {
+    size_t length = strlen(path);
+    length -= length > 0;
+    while (length > 0 && path[length - 1] != '/')
+        length--;
+    return length;
+}
+
+#endif

@@ -1,0 +1,268 @@
+/* Stores a commit's steps and takes them. docs/workspaces.md gives the format.
+ *
+ * A journal lies in the user's tree, so a hostile archive can bring one. Its steps are taken only
+ * if its header names the journal's own inode and birth time, which no archive can set. Any other
+ * journal can only have staging names removed. */
+
+#include "workspace/journal.h"
+
+#include "base/io.h"
+#include "files/contents.h"
+#include "workspace/beneath.h"
+#include "workspace/change.h"
+#include "workspace/moment.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define MAGIC "cordon-commit 1 "
+#define CONFLICT_SUFFIX ".cordon-conflict"
+
+enum {
+    STAGING = 'S',
+    READY = 'R',
+    TEXT_SIZE = 96,
+    SIZE_LIMIT = 512 << 20,
+};
+
+typedef struct step {
+    cd_step_kind kind;
+    const char *identity, *path, *staged;
+} step;
+
+/* Unlike a ctime, this survives the removal of another link to the file. */
+static void identify(const struct stat *status, char text[TEXT_SIZE]) {
+    bool is_directory = S_ISDIR(status->st_mode);
+    snprintf(text, TEXT_SIZE, "%ju %jd %" PRId64, (uintmax_t)status->st_ino,
+             is_directory ? 0 : (intmax_t)status->st_size,
+             is_directory ? 0 : cd_nanoseconds(status->st_mtim));
+}
+
+/* Returns whether the header is one that only the file's maker could have written. */
+static bool make_header(int fd, char phase, char text[TEXT_SIZE]) {
+    struct statx own = {0};
+    bool known = statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &own) == 0;
+    snprintf(text, TEXT_SIZE, MAGIC "%c %llu %lld.%09u\n", phase, own.stx_ino, own.stx_btime.tv_sec,
+             own.stx_btime.tv_nsec);
+    return known && (own.stx_mask & STATX_BTIME) && own.stx_btime.tv_nsec != 0;
+}
+
+void cd_journal_add(cd_journal *journal, cd_step_kind kind, const char *path, const char *staged,
+                    const struct stat *expected) {
+    char head[TEXT_SIZE + 1] = {(char)kind};
+    identify(expected, head + 1);
+    cd_buffer_append(&journal->steps, head, strlen(head) + 1);
+    cd_buffer_append(&journal->steps, path, strlen(path) + 1);
+    cd_buffer_append(&journal->steps, staged, strlen(staged) + 1);
+}
+
+/* Reads the step at `*at` and moves past it. A torn one ends the list. */
+static bool next_step(const cd_buffer *steps, size_t *at, step *next) {
+    const char *fields[3];
+    for (size_t i = 0; i < CD_COUNT(fields); i++) {
+        const char *end =
+            *at < steps->length ? memchr(steps->data + *at, 0, steps->length - *at) : NULL;
+        if (!end)
+            return false;
+        fields[i] = steps->data + *at;
+        *at = (size_t)(end - steps->data) + 1;
+    }
+    *next = (step){(cd_step_kind)fields[0][0], fields[0] + !!fields[0][0], fields[1], fields[2]};
+    return true;
+}
+
+static int remove_entry(const cd_place *place) {
+    return unlinkat(place->parent, place->name, place->is_directory ? AT_REMOVEDIR : 0);
+}
+
+static int rename_new(int parent, const char *from, const char *to) {
+    return cd_file_rename_exclusive(parent, from, parent, to);
+}
+
+/* The name that a step's staged entry has in the directory of its path. */
+static void staged_name(const step *next, char name[NAME_MAX + 1]) {
+    const char *start = next->staged + cd_parent_length(next->staged);
+    snprintf(name, NAME_MAX + 1, "%.*s", (int)strcspn(start, "/"), start);
+}
+
+/* Fails with ESTALE where the host has changed the path since the step was planned. */
+static int take_step(int root, const step *next) {
+    CD_AUTO_PLACE cd_place place = {.parent = -1};
+    struct stat status;
+    if (cd_place_find(&place, root, next->path) < 0 ||
+        cd_look(place.parent, place.name, &status) < 0)
+        return next->kind == CD_STEP_REMOVE && errno == ENOENT ? 0 : -1;
+    char identity[TEXT_SIZE];
+    identify(&status, identity);
+    if (status.st_mode && strcmp(identity, next->identity) != 0) {
+        errno = ESTALE;
+        return -1;
+    }
+    if (next->kind == CD_STEP_REMOVE)
+        return status.st_mode ? remove_entry(&place) : 0;
+    char staged[NAME_MAX + 1];
+    staged_name(next, staged);
+    return status.st_mode ? renameat(place.parent, staged, place.parent, place.name)
+                          : rename_new(place.parent, staged, place.name);
+}
+
+/* Keeps a staged entry beside the path that it can no longer take. */
+static void set_aside(int root, const step *next) {
+    CD_AUTO_PLACE cd_place place = {.parent = -1};
+    char staged[NAME_MAX + 1], aside[NAME_MAX + 1];
+    if (cd_place_find(&place, root, next->path) < 0)
+        return;
+    staged_name(next, staged);
+    snprintf(aside, sizeof aside, "%.200s" CONFLICT_SUFFIX, place.name);
+    rename_new(place.parent, staged, aside);
+}
+
+static bool is_staging_path(const char *path) {
+    bool staging = false;
+    for (const char *part = path; *part; part += *part == '/') {
+        size_t length = strcspn(part, "/");
+        if (length == 2 && part[0] == '.' && part[1] == '.')
+            return false;
+        staging |= strncmp(part, CD_STAGED_PREFIX, sizeof CD_STAGED_PREFIX - 1) == 0;
+        part += length;
+    }
+    return staging;
+}
+
+/* Steps list what is in a staged directory before the directory, so one pass is enough. */
+static void remove_staged(const cd_journal *journal) {
+    step next;
+    for (size_t at = 0; next_step(&journal->steps, &at, &next);) {
+        CD_AUTO_PLACE cd_place place = {.parent = -1};
+        if (is_staging_path(next.staged) && cd_place_find(&place, journal->root, next.staged) == 0)
+            remove_entry(&place);
+    }
+}
+
+static int fail_on_journal(const cd_journal *journal, const char *action, cd_error *error) {
+    return cd_fail_errno(error, "cannot %s %s/" CD_JOURNAL_NAME, action, journal->root_path);
+}
+
+/* Reads the steps of a journal that was left behind, and whether it had started to take them. */
+static int load(cd_journal *journal, cd_error *error) {
+    struct stat status;
+    char found[TEXT_SIZE] = "", genuine[TEXT_SIZE];
+    if (fstat(journal->fd, &status) < 0 ||
+        (S_ISREG(status.st_mode) && pread(journal->fd, found, sizeof found - 1, 0) < 0))
+        return fail_on_journal(journal, "read", error);
+    if (S_ISREG(status.st_mode) && status.st_size == 0)
+        return 0;
+    const char *end = strchr(found, '\n');
+    if (!end || strncmp(found, MAGIC, sizeof MAGIC - 1) != 0 || status.st_size > SIZE_LIMIT)
+        return cd_fail(error, "corrupt", "%s/" CD_JOURNAL_NAME " is damaged, or of a newer cordon",
+                       journal->root_path);
+    journal->started = make_header(journal->fd, READY, genuine) && status.st_uid == geteuid() &&
+             strncmp(found, genuine, strlen(genuine)) == 0;
+
+    void *room = cd_buffer_reserve(&journal->steps, (size_t)status.st_size);
+    if (!room)
+        return cd_fail_memory(error);
+    ssize_t length = lseek(journal->fd, end + 1 - found, SEEK_SET) < 0
+                         ? -1
+                         : cd_read_all(journal->fd, room, (size_t)status.st_size);
+    if (length < 0)
+        return fail_on_journal(journal, "read", error);
+    journal->steps.length = (size_t)length;
+    return 0;
+}
+
+/* Gives 1 with the lock held, or 0 if another has it or has removed the file. */
+static int try_lock(int fd) {
+    struct stat status;
+    if (flock(fd, LOCK_EX | LOCK_NB) < 0)
+        return errno == EWOULDBLOCK ? 0 : -1;
+    return fstat(fd, &status) < 0 ? -1 : status.st_nlink > 0;
+}
+
+int cd_journal_recover(int root, const char *root_path, const cd_heap *heap, cd_error *error) {
+    cd_journal journal = {root, root_path, .steps = {.heap = heap}};
+    journal.fd = openat(root, CD_JOURNAL_NAME, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (journal.fd < 0)
+        return errno == ENOENT ? 0 : fail_on_journal(&journal, "open", error);
+    int locked = try_lock(journal.fd);
+    int status = locked < 0 ? fail_on_journal(&journal, "lock", error) : 0;
+    if (locked > 0)
+        status = load(&journal, error);
+    if (locked <= 0 || status < 0) {
+        cd_close(&journal.fd);
+        cd_buffer_free(&journal.steps);
+        return status;
+    }
+    step next;
+    for (size_t at = 0; journal.started && next_step(&journal.steps, &at, &next);) {
+        if (next.kind != CD_STEP_NESTED && take_step(root, &next) < 0 && next.kind == CD_STEP_PLACE)
+            set_aside(root, &next);
+    }
+    return cd_journal_close(&journal) < 0 ? fail_on_journal(&journal, "remove", error) : 0;
+}
+
+int cd_journal_open(cd_journal *journal, const cd_progress *progress, cd_error *error) {
+    while (!*progress->cancelled) {
+        if (cd_journal_recover(journal->root, journal->root_path, journal->steps.heap, error) < 0)
+            return -1;
+        int fd = openat(journal->root, CD_JOURNAL_NAME, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        if (fd < 0 && errno != EEXIST)
+            return fail_on_journal(journal, "create", error);
+        int locked = fd < 0 ? 0 : try_lock(fd);
+        if (locked != 0) {
+            journal->fd = fd;
+            return locked < 0 ? fail_on_journal(journal, "lock", error) : 0;
+        }
+        cd_close(&fd);
+        nanosleep(&(struct timespec){.tv_nsec = 5000000}, NULL);
+    }
+    return cd_fail_cancelled(error);
+}
+
+int cd_journal_write(cd_journal *journal, cd_error *error) {
+    char header[TEXT_SIZE];
+    make_header(journal->fd, STAGING, header);
+    if (journal->steps.failed)
+        return cd_fail_memory(error);
+    if (cd_write_all(journal->fd, header, strlen(header)) < 0 ||
+        cd_write_all(journal->fd, journal->steps.data, journal->steps.length) < 0)
+        return fail_on_journal(journal, "write", error);
+    return 0;
+}
+
+int cd_journal_apply(cd_journal *journal, cd_error *error) {
+    if (pwrite(journal->fd, &(char){READY}, 1, sizeof MAGIC - 1) != 1)
+        return fail_on_journal(journal, "write", error);
+    journal->started = true;
+    step next;
+    for (size_t at = 0; next_step(&journal->steps, &at, &next);) {
+        if (next.kind == CD_STEP_NESTED || take_step(journal->root, &next) == 0)
+            continue;
+        if (errno == ESTALE || errno == ENOTEMPTY || errno == EEXIST)
+            return cd_fail(error, "commit_conflict", "%s changed on the host during the commit",
+                           next.path);
+        return cd_fail_work(error, next.kind == CD_STEP_REMOVE ? "delete" : "replace", next.path);
+    }
+    journal->steps.length = 0;
+    return 0;
+}
+
+int cd_journal_close(cd_journal *journal) {
+    int status = 0;
+    if (journal->fd >= 0) {
+        /* A staged directory that is being emptied must not be taken for a whole one. */
+        if (journal->started && journal->steps.length &&
+ pwrite(journal->fd, &(char){STAGING}, 1, sizeof MAGIC - 1) < 0)
+            status = -1;
+        remove_staged(journal);
+        if (unlinkat(journal->root, CD_JOURNAL_NAME, 0) < 0)
+            status = -1;
+    }
+    cd_close(&journal->fd);
+    cd_buffer_free(&journal->steps);
+    return status;
+}

@@ -1,0 +1,339 @@
+/* Compares a layer with its source, one directory at a time and without recursion.
+ *
+ * Nothing records the source as it was, since a start must cost the same for any size. So the
+ * host's own changes are told by their ctimes, and a file that it removed by the mark which
+ * overlayfs leaves on a copy-up. */
+
+#include "workspace/scan.h"
+
+#include "base/io.h"
+#include "workspace/beneath.h"
+#include "workspace/content.h"
+#include "workspace/moment.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <sys/vfs.h>
+#include <sys/xattr.h>
+
+typedef struct directory {
+    char *path;
+    bool in_layer, in_source;
+    bool complete; /* what the layer lacks here is deleted, and does not show through */
+    bool moved;    /* the host moved it here, so nothing in it is what the sandbox saw */
+    bool stirred;  /* the host added or removed names here */
+} directory;
+
+/* A copy-up that the source lacks: the host removed it, unless the sandbox renamed it to here. */
+typedef struct orphan {
+    size_t change;
+    uint64_t likeness;
+} orphan;
+
+typedef struct scanner {
+    cd_scan *scan;
+    cd_error *error;
+    bool trust_stamps;
+    size_t path_bytes;
+    cd_buffer pending;  /* directory */
+    cd_buffer orphans;  /* orphan */
+    cd_buffer shadowed; /* the likeness of each source file that the layer hides */
+    directory here;
+    int layer_fd, source_fd;
+    /* The entry being compared. */
+    const char *name;
+    char path[CD_CHANGE_PATH_SIZE];
+    size_t length; /* without a directory's slash */
+    struct stat ours, theirs;
+} scanner;
+
+static const char *path_as(scanner *self, cd_node node) {
+    self->path[self->length] = node == CD_NODE_DIRECTORY ? '/' : '\0';
+    self->path[self->length + 1] = '\0';
+    return self->path;
+}
+
+/* What survives a rename through overlayfs. */
+static uint64_t likeness_of(const struct stat *status) {
+    return (uint64_t)cd_nanoseconds(status->st_mtim) * 31 + (uint64_t)status->st_size;
+}
+
+static bool host_changed(const cd_scan *scan, const char *path, const struct stat *status) {
+    return cd_moment_precedes(scan->since, status->st_ctim) &&
+           !cd_ledger_matches(&scan->landed, path, status);
+}
+
+static bool entry_changed_on_host(scanner *self) {
+    return self->here.moved ||
+           host_changed(self->scan, path_as(self, cd_node_of(&self->theirs)), &self->theirs);
+}
+
+/* Whether the records say that the source had `path` when the sandbox last looked. */
+static bool was_in_source(const cd_scan *scan, const char *path) {
+    cd_ledger_record record;
+    return (cd_ledger_find(&scan->landed, path, &record) ||
+            cd_ledger_find(&scan->baseline, path, &record)) &&
+           record.inode != 0;
+}
+
+static bool is_copy_up(scanner *self, cd_node node) {
+    if (self->scan->is_copy || node == CD_NODE_LINK || self->length > CD_CHANGE_PATH_LIMIT)
+        return false;
+    const char *path = path_as(self, node);
+    CD_AUTO_CLOSE int fd = cd_layer_open(self->scan->layer, path, strlen(path));
+    return fd >= 0 && fgetxattr(fd, "user.overlay.origin", NULL, 0) >= 0;
+}
+
+static int emit(scanner *self, cd_change change) {
+    cd_scan *scan = self->scan;
+    self->path_bytes += self->length;
+    if (scan->changes.length / sizeof change >= CD_SCAN_CHANGES ||
+        self->path_bytes > CD_SCAN_PATH_BYTES)
+        return cd_fail(self->error, "too_large",
+                       "the workspace has more than %d changes, or %d MiB of changed paths",
+                       CD_SCAN_CHANGES, CD_SCAN_PATH_BYTES >> 20);
+    change.inode = self->theirs.st_ino;
+    change.changed = cd_nanoseconds(self->theirs.st_ctim);
+    change.too_long = self->length > CD_CHANGE_PATH_LIMIT;
+    if (!cd_buffer_reserve(&scan->changes, sizeof change))
+        return cd_fail_memory(self->error);
+    change.path = cd_strdup(scan->heap, path_as(self, change.after ? change.after : change.before));
+    if (!change.path)
+        return cd_fail_memory(self->error);
+    cd_buffer_append(&scan->changes, &change, sizeof change);
+    return 0;
+}
+
+static int descend(scanner *self, bool in_layer, bool in_source) {
+    if (self->length > CD_CHANGE_PATH_LIMIT)
+        return 0;
+    directory next = self->here;
+    next.in_layer = in_layer;
+    next.in_source = in_source;
+    next.complete |= !in_layer;
+    /* New names in a directory set both of its times. Moving it sets the ctime alone. */
+    next.moved |= in_source && self->here.stirred && entry_changed_on_host(self) &&
+                  cd_nanoseconds(self->theirs.st_ctim) != cd_nanoseconds(self->theirs.st_mtim);
+    if (!cd_buffer_reserve(&self->pending, sizeof next))
+        return cd_fail_memory(self->error);
+    next.path = cd_strdup(self->scan->heap, path_as(self, CD_NODE_DIRECTORY));
+    if (!next.path)
+        return cd_fail_memory(self->error);
+    cd_buffer_append(&self->pending, &next, sizeof next);
+    return 0;
+}
+
+static int report_deleted(scanner *self, cd_node before) {
+    if (emit(self, (cd_change){.before = before, .conflict = entry_changed_on_host(self)}) < 0)
+        return -1;
+    return before == CD_NODE_DIRECTORY ? descend(self, false, true) : 0;
+}
+
+static int report_added(scanner *self, cd_node after) {
+    cd_change change = {.after = after};
+    change.conflict = was_in_source(self->scan, path_as(self, after));
+    if (!change.conflict && self->here.stirred && self->ours.st_nlink == 1 &&
+        is_copy_up(self, after)) {
+        orphan entry = {self->scan->changes.length / sizeof change, likeness_of(&self->ours)};
+        if (!cd_buffer_append(&self->orphans, &entry, sizeof entry))
+            return cd_fail_memory(self->error);
+    }
+    return emit(self, change);
+}
+
+static int report_added_directory(scanner *self, cd_node before) {
+    cd_change change = {.after = CD_NODE_DIRECTORY};
+    change.implied = was_in_source(self->scan, path_as(self, CD_NODE_DIRECTORY)) ||
+                     (self->here.stirred && is_copy_up(self, CD_NODE_DIRECTORY));
+    change.conflict = before && change.implied;
+    if (before && !change.implied && report_deleted(self, before) < 0)
+        return -1;
+    return emit(self, change) < 0 ? -1 : descend(self, true, false);
+}
+
+/* Gives 1 or 0, or -1 after a failure. */
+static int is_same(scanner *self, cd_node node) {
+    if (self->ours.st_size != self->theirs.st_size || self->length > CD_CHANGE_PATH_LIMIT)
+        return 0;
+    if (node == CD_NODE_LINK)
+        return cd_same_target(self->layer_fd, self->source_fd, self->name);
+    if ((self->ours.st_mode ^ self->theirs.st_mode) & S_IXUSR)
+        return 0;
+    CD_AUTO_CLOSE int theirs =
+        openat(self->source_fd, self->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (theirs < 0 && errno == EACCES)
+        return 0;
+    CD_AUTO_CLOSE int ours =
+        theirs < 0 ? -1 : cd_layer_open(self->scan->layer, path_as(self, node), self->length);
+    int same = ours < 0 ? -1 : cd_same_bytes(ours, theirs, self->scan->progress);
+    return same < 0 ? cd_fail_work(self->error, "compare", path_as(self, node)) : same;
+}
+
+/* Whether this is a file of the copy that the sandbox has left alone. */
+static bool is_untouched(scanner *self, cd_node before, cd_node after) {
+    cd_ledger_record record;
+    if (!cd_ledger_matches(&self->scan->baseline, path_as(self, after), &self->ours) ||
+        cd_ledger_find(&self->scan->landed, self->path, &record))
+        return false;
+    bool trusted = self->trust_stamps && self->ours.st_ctim.tv_nsec != 0;
+    return trusted || before != after || entry_changed_on_host(self);
+}
+
+static int compare(scanner *self) {
+    cd_node before = cd_node_of(&self->theirs), after = cd_node_of(&self->ours);
+    bool is_whiteout = S_ISCHR(self->ours.st_mode) && self->ours.st_rdev == 0;
+    if (after == CD_NODE_SPECIAL && before == after && !is_whiteout)
+        return 0;
+    if (after == CD_NODE_SPECIAL)
+        after = CD_NODE_NONE;
+    if (before == CD_NODE_FILE && !self->scan->is_copy) {
+        uint64_t likeness = likeness_of(&self->theirs);
+        if (!cd_buffer_append(&self->shadowed, &likeness, sizeof likeness))
+            return cd_fail_memory(self->error);
+    }
+
+    if (after == CD_NODE_DIRECTORY && before == after && self->length > CD_CHANGE_PATH_LIMIT)
+        return emit(self, (cd_change){.before = before, .after = after});
+    if (after == CD_NODE_DIRECTORY)
+        return before == after ? descend(self, true, true) : report_added_directory(self, before);
+    if (after && is_untouched(self, before, after))
+        return 0;
+    if (!after) {
+        bool is_the_hosts = self->scan->is_copy && self->here.in_layer &&
+                            !was_in_source(self->scan, path_as(self, before)) &&
+                            !was_in_source(self->scan, path_as(self, CD_NODE_FILE));
+        return before && !is_the_hosts ? report_deleted(self, before) : 0;
+    }
+    if (before == CD_NODE_DIRECTORY && report_deleted(self, before) < 0)
+        return -1;
+    if (before == CD_NODE_DIRECTORY || !before)
+        return report_added(self, after);
+    int same = before == after ? is_same(self, after) : 0;
+    if (same != 0)
+        return same < 0 ? -1 : 0;
+    return emit(self, (cd_change){
+                          .before = before,
+                          .after = after,
+                          .conflict = entry_changed_on_host(self),
+                      });
+}
+
+/* Compares each name in `fd`. Those in both directories are left to the pass over the layer. */
+static int compare_names(scanner *self, int fd) {
+    size_t start = strlen(self->here.path);
+    memcpy(self->path, self->here.path, start);
+    cd_names names;
+    cd_names_start(&names, fd);
+    int more;
+    while ((more = cd_names_next(&names, &self->name)) > 0) {
+        if (*self->scan->progress->cancelled)
+            return cd_fail_cancelled(self->error);
+        self->length = (size_t)(stpcpy(self->path + start, self->name) - self->path);
+        if (cd_look(self->layer_fd, self->name, &self->ours) < 0)
+            return cd_fail_work(self->error, "examine", self->path);
+        if (fd == self->source_fd && self->ours.st_mode)
+            continue;
+        if (cd_look(self->source_fd, self->name, &self->theirs) < 0)
+            return cd_fail_work(self->error, "examine", self->path);
+        if (compare(self) < 0)
+            return -1;
+    }
+    return more < 0 ? cd_fail_work(self->error, "list", self->here.path) : 0;
+}
+
+static int visit(scanner *self) {
+    cd_scan *scan = self->scan;
+    directory *here = &self->here;
+    size_t length = strlen(here->path);
+    CD_AUTO_CLOSE int layer = here->in_layer ? cd_layer_open(scan->layer, here->path, length) : -1;
+    if (here->in_layer && layer < 0)
+        return cd_fail_work(self->error, "open the changed directory", here->path);
+    char opaque = 0;
+    if (!here->complete && length && fgetxattr(layer, "user.overlay.opaque", &opaque, 1) == 1)
+        here->complete = opaque == 'y';
+
+    CD_AUTO_CLOSE int source = -1;
+    if (here->in_source) {
+        struct stat status;
+        source =
+            cd_open_beneath(scan->source, here->path, length, here->complete ? O_RDONLY : O_PATH);
+        if (source < 0 || fstat(source, &status) < 0)
+            return cd_fail_work(self->error, "open the directory", here->path);
+        here->stirred = host_changed(scan, here->path, &status);
+    }
+    self->layer_fd = layer;
+    self->source_fd = source;
+    if (layer >= 0 && compare_names(self, layer) < 0)
+        return -1;
+    return source >= 0 && here->complete ? compare_names(self, source) : 0;
+}
+
+static int by_value(const void *left, const void *right) {
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static int by_path(const void *left, const void *right) {
+    return strcmp(((const cd_change *)left)->path, ((const cd_change *)right)->path);
+}
+
+static void judge_orphans(scanner *self) {
+    const orphan *orphans = (const orphan *)self->orphans.data;
+    cd_change *changes = (cd_change *)self->scan->changes.data;
+    size_t count = self->shadowed.length / sizeof(uint64_t);
+    if (count && orphans)
+        qsort(self->shadowed.data, count, sizeof(uint64_t), by_value);
+    for (size_t i = 0; i < self->orphans.length / sizeof *orphans; i++)
+        changes[orphans[i].change].conflict =
+            !count ||
+            !bsearch(&orphans[i].likeness, self->shadowed.data, count, sizeof(uint64_t), by_value);
+}
+
+static int visit_all(scanner *self) {
+    char top[] = "";
+    self->here = (directory){top, true, true, .complete = self->scan->is_copy};
+    int status = visit(self);
+    /* After a failure the loop only frees. */
+    while (self->pending.length) {
+        self->pending.length -= sizeof self->here;
+        memcpy(&self->here, self->pending.data + self->pending.length, sizeof self->here);
+        if (status == 0)
+            status = visit(self);
+        cd_free(self->scan->heap, self->here.path);
+    }
+    self->here.path = NULL;
+    return status;
+}
+
+int cd_scan_run(cd_scan *scan, cd_error *error) {
+    const cd_buffer empty = {.heap = scan->heap};
+    scan->changes = scan->baseline.index = scan->landed.index = empty;
+    if (!cd_ledger_index(&scan->baseline) || !cd_ledger_index(&scan->landed))
+        return cd_fail_memory(error);
+
+    scanner self = {scan, error, .pending = empty, .orphans = empty, .shadowed = empty};
+    /* On tmpfs a write through a shared mapping can leave the file's times as they were. */
+    struct statfs system;
+    self.trust_stamps = fstatfs(scan->layer->root, &system) == 0 && system.f_type != TMPFS_MAGIC;
+    int status = visit_all(&self);
+    if (status == 0 && scan->changes.length) {
+        judge_orphans(&self);
+        qsort(scan->changes.data, scan->changes.length / sizeof(cd_change), sizeof(cd_change),
+              by_path);
+    }
+    cd_buffer_free(&self.pending);
+    cd_buffer_free(&self.orphans);
+    cd_buffer_free(&self.shadowed);
+    return status;
+}
+
+void cd_scan_free(cd_scan *scan) {
+    const cd_change *changes = (const cd_change *)scan->changes.data;
+    for (size_t i = 0; i < scan->changes.length / sizeof *changes; i++)
+        cd_free(scan->heap, (void *)changes[i].path);
+    cd_buffer_free(&scan->changes);
+    cd_buffer_free(&scan->baseline.index);
+    cd_buffer_free(&scan->landed.index);
+}

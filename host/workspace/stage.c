@@ -1,0 +1,166 @@
+/* Makes staged files, links and directories. Only contents, mtimes and permission bits are taken
+ * from the layer: never an owner, a set-id or sticky bit, or an extended attribute. */
+
+#include "workspace/stage.h"
+
+#include "base/io.h"
+#include "workspace/beneath.h"
+#include "workspace/content.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+typedef struct rights {
+    uid_t uid;
+    gid_t gid;
+    mode_t mode;
+    bool exact; /* the umask does not apply */
+} rights;
+
+/* Hard links stay hard links, or a million names for one large file would fill the disk. */
+typedef struct twin {
+    const char *staged;
+    ino_t inode;
+    rights rights;
+} twin;
+
+static twin *twin_slot(const cd_buffer *table, ino_t inode, rights wanted) {
+    twin *slots = (twin *)table->data;
+    size_t count = table->length / sizeof *slots;
+    for (size_t i = (inode * 0x9e3779b97f4a7c15U >> 32) % count;; i = (i + 1) % count) {
+        const rights *has = &slots[i].rights;
+        if (!slots[i].staged ||
+            (slots[i].inode == inode && has->uid == wanted.uid && has->gid == wanted.gid &&
+             has->mode == wanted.mode && has->exact == wanted.exact))
+            return &slots[i];
+    }
+}
+
+static twin *find_twin(cd_stager *stager, ino_t inode, rights wanted) {
+    size_t count = stager->twins.length / sizeof(twin);
+    if (2 * stager->twin_count >= count) {
+        cd_buffer grown = {.heap = stager->twins.heap};
+        size_t size = (count ? 2 * count : 64) * sizeof(twin);
+        if (!cd_buffer_reserve(&grown, size)) {
+            errno = ENOMEM;
+            return NULL;
+        }
+        memset(grown.data, 0, grown.length = size);
+        const twin *old = (const twin *)stager->twins.data;
+        for (size_t i = 0; i < count; i++) {
+            if (old[i].staged)
+                *twin_slot(&grown, old[i].inode, old[i].rights) = old[i];
+        }
+        cd_buffer_free(&stager->twins);
+        stager->twins = grown;
+    }
+    return twin_slot(&stager->twins, inode, wanted);
+}
+
+static bool link_twin(const cd_stager *stager, const twin *first, const cd_place *to) {
+    CD_AUTO_PLACE cd_place from = {.parent = -1};
+    return first->staged && cd_place_find(&from, stager->target, first->staged) == 0 &&
+           linkat(from.parent, from.name, to->parent, to->name, 0) == 0;
+}
+
+/* Root's files go to the owner of their directory, and a replacement keeps the old file's. */
+static int choose_rights(const cd_place *to, const struct stat *replaced, rights *chosen) {
+    *chosen = (rights){(uid_t)-1, (gid_t)-1, 0, S_ISREG(replaced->st_mode)};
+    bool replaces = replaced->st_mode != 0;
+    struct stat model = *replaced;
+    if (geteuid() == 0 && !replaces && fstat(to->parent, &model) < 0)
+        return -1;
+    if (geteuid() == 0)
+        chosen->uid = model.st_uid;
+    if (geteuid() == 0 || replaces)
+        chosen->gid = model.st_gid;
+    return 0;
+}
+
+/* The owner can always read. Others gain nothing on a file but to run what they could read. */
+static mode_t file_mode(mode_t wanted, const struct stat *replaced) {
+    mode_t old = replaced->st_mode;
+    mode_t allowed = S_ISREG(old) ? S_IRWXU | old | (old & 0044) >> 2 : 0775;
+    return (wanted & allowed & ACCESSPERMS) | S_IRUSR;
+}
+
+/* A group that the caller is not in, an unmapped id, or a file system without owners. */
+static int set_owner(int directory, const char *name, rights given) {
+    if (given.gid == (gid_t)-1 ||
+        fchownat(directory, name, given.uid, given.gid, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) == 0)
+        return 0;
+    return errno == EPERM || errno == EINVAL || errno == ENOTSUP ? 0 : -1;
+}
+
+static int write_file(const cd_stager *stager, int from, const struct stat *status,
+                      const cd_place *to, rights given) {
+    CD_AUTO_CLOSE int fd = openat(to->parent, to->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                                  given.exact ? 0600 : given.mode);
+    const struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, status->st_mtim};
+    if (fd < 0 || cd_copy_sparse(from, fd, status->st_size, stager->progress) < 0 ||
+        (futimens(fd, times) < 0 && errno != EPERM) ||
+        (given.exact && fchmod(fd, given.mode) < 0 && errno != EPERM) ||
+        set_owner(fd, "", given) < 0 ||
+        (given.exact && stager->sync_replacements && fdatasync(fd) < 0))
+        return -1;
+    /* NFS reports a full disk here. */
+    int closing = fd;
+    fd = -1;
+    return close(closing);
+}
+
+static int stage_file(cd_stager *stager, const char *path, const struct stat *status,
+                      const char *staged, const cd_place *to, rights given) {
+    twin *first = NULL;
+    if (status->st_nlink > 1) {
+        first = find_twin(stager, status->st_ino, given);
+        if (!first)
+            return -1;
+        if (link_twin(stager, first, to))
+            return 0;
+    }
+    CD_AUTO_CLOSE int from = cd_layer_open(stager->layer, path, strlen(path));
+    if (from < 0 || write_file(stager, from, status, to, given) < 0)
+        return -1;
+    if (first) {
+        stager->twin_count += !first->staged;
+        *first = (twin){staged, status->st_ino, given};
+    }
+    return 0;
+}
+
+static int stage_link(int directory, const char *name, const cd_place *to) {
+    char target[PATH_MAX];
+    ssize_t length = readlinkat(directory, name, target, sizeof target - 1);
+    if (length < 0)
+        return -1;
+    target[length] = '\0';
+    return symlinkat(target, to->parent, to->name);
+}
+
+int cd_stage(cd_stager *stager, const cd_change *change, const char *staged,
+             const struct stat *replaced) {
+    size_t start = cd_parent_length(change->path);
+    char name[NAME_MAX + 1] = "";
+    strncat(name, change->path + start, strcspn(change->path + start, "/") % sizeof name);
+    CD_AUTO_CLOSE int directory = cd_layer_open(stager->layer, change->path, start);
+    CD_AUTO_PLACE cd_place to = {.parent = -1};
+    struct stat status;
+    rights given;
+    if (directory < 0 || cd_look(directory, name, &status) < 0 ||
+        cd_place_find(&to, stager->target, staged) < 0 || choose_rights(&to, replaced, &given) < 0)
+        return -1;
+    if (cd_node_of(&status) != change->after) {
+        errno = ESTALE;
+        return -1;
+    }
+    if (change->after == CD_NODE_FILE) {
+        given.mode = file_mode(status.st_mode, replaced);
+        return stage_file(stager, change->path, &status, staged, &to, given);
+    }
+    int made = change->after == CD_NODE_LINK
+                   ? stage_link(directory, name, &to)
+                   : mkdirat(to.parent, to.name, (status.st_mode & 0775) | S_IRWXU);
+    return made < 0 ? -1 : set_owner(to.parent, to.name, given);
+}

@@ -1,0 +1,24 @@
+/* Builds one entry of a layer in the target tree, under a staging name. */
+
+#ifndef CD_WORKSPACE_STAGE_H
+#define CD_WORKSPACE_STAGE_H
+
+#include "base/progress.h"
+#include "workspace/change.h"
+#include "workspace/layer.h"
+
+typedef struct cd_stager {
+    const cd_progress *progress;
+    cd_layer *layer;
+    int target;
+    bool sync_replacements;
+    cd_buffer twins; /* a hash table of the staged files that have other links in the layer */
+    size_t twin_count;
+} cd_stager;
+
+/* `replaced` describes the file that it will take the place of, or is zeroed. `staged` must live as
+ * long as the stager. Sets errno. */
+int cd_stage(cd_stager *stager, const cd_change *change, const char *staged,
+             const struct stat *replaced);
+
+#endif

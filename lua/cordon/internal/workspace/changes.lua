@@ -1,0 +1,102 @@
+-- Turns a scan of a workspace's layer into the changes that are reported.
+
+local await = require "cordon.internal.await"
+local core = require "cordon.core.workspace"
+local json = require "cordon.json"
+local store = require "cordon.internal.workspace.store"
+local task = require "cordon.task"
+
+local changes = {}
+
+---@class cordon.workspace.Change: cordon.core.Change
+---@field parent? cordon.workspace.Change the addition or deletion of its directory
+---@field filled? boolean a directory that its contents stand for in reports
+---@field reason? cordon.HoldReason why it is held back
+
+local SLICE = 2048
+
+--- Iterates over a list, forwards or backwards, and lets other tasks run now and then.
+---@param list cordon.workspace.Change[]
+---@param backwards? boolean
+---@return fun(): cordon.workspace.Change?
+function changes.each(list, backwards)
+  local done, count = 0, #list
+  return function()
+    done = done + 1
+    if done % SLICE == 0 and coroutine.isyieldable() then
+      task.yield()
+    end
+    return list[backwards and count + 1 - done or done]
+  end
+end
+
+--- The directory of `path` with its slash, or "" at the top; and the name without one.
+---@param path string
+---@return string, string
+function changes.split(path)
+  local directory = path:match "^(.*/)." or ""
+  return directory, path:sub(#directory + 1, path:byte(-1) == 47 and -2 or -1)
+end
+
+local function link_parents(found)
+  local directories = {}
+  for change in changes.each(found) do
+    change.parent = directories[changes.split(change.path)]
+    if change.path:byte(-1) == 47 then
+      directories[change.path] = change
+    end
+  end
+  for change in changes.each(found, true) do
+    if change.parent and (change.filled or not change.implied) then
+      change.parent.filled = true
+    end
+  end
+end
+
+--- Every change in order, with all the directories that they add and delete. Take a turn first.
+---@param state cordon.workspace.State
+---@return cordon.workspace.Change[]?, cordon.Error?
+function changes.scan(state)
+  local layer, found, problem = store.layer(state), {}, nil
+  if layer and not state.closed then
+    local baseline = state.copy and state.baseline
+    found, problem = await.work(core.scan(state.path, layer, state.since, baseline, state.landed))
+  end
+  -- A copy that was being removed meanwhile would pass for a list of deletions.
+  if state.closed then
+    return nil, store.closed_error(state)
+  elseif not found then
+    return nil, problem
+  end
+  link_parents(found)
+  local list = {}
+  for change in changes.each(found) do
+    list[#list + 1] = (change.filled or not change.implied) and change or nil
+  end
+  return list
+end
+
+--- The public form of those that `wanted` accepts.
+---@param list cordon.workspace.Change[]
+---@param wanted? fun(change: cordon.workspace.Change): any
+---@return cordon.Change[]
+function changes.report(list, wanted)
+  local report = {}
+  for change in changes.each(list) do
+    if not change.filled and (not wanted or wanted(change)) then
+      local kind = not change.before and "added" or change.after and "modified" or "deleted"
+      report[#report + 1] = { path = change.path, kind = kind, reason = change.reason }
+    end
+  end
+  return json.array(report)
+end
+
+---@param state cordon.workspace.State
+---@return cordon.Change[]?, cordon.Error?
+function changes.list(state)
+  local _ <close> = store.turn(state)
+  local list, problem = changes.scan(state)
+  return list and changes.report(list), problem
+end
+
+return changes

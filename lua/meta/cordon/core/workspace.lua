@@ -1,0 +1,73 @@
+---@meta cordon.core.workspace
+
+---@alias cordon.core.Node "file"|"link"|"directory"|"special"
+---@alias cordon.core.Layer string|cordon.core.Descriptor
+
+--- Where a directory and something else trade places there are two: a deletion and an addition.
+---@class cordon.core.Change
+---@field path string a directory's ends in "/"
+---@field before? cordon.core.Node
+---@field after? cordon.core.Node
+---@field inode? integer of what the source has under this name
+---@field changed? integer its ctime
+---@field conflict? boolean the host has changed it too
+---@field implied? boolean a directory that the host removed
+---@field too_long? boolean
+
+local workspace = {}
+
+---@param dir string
+---@return string? path
+---@return integer|cordon.Error moment
+---@return boolean exact
+---@return boolean has_journal
+function workspace.open(dir) end
+
+--- The work ends once no file can get a ctime that one has already.
+---@return cordon.core.Work
+function workspace.settle() end
+
+--- The work undoes or finishes a commit to `dir` that was killed.
+---@param dir string
+---@return cordon.core.Work
+function workspace.recover(dir) end
+
+---@param path string
+---@param uid integer
+---@param gid integer
+---@return true?, cordon.Error?
+function workspace.give(path, uid, gid) end
+
+--- The work gives the copy's ledger.
+---@param source string
+---@param to string an empty directory
+---@param omit string a directory to leave out
+---@param owner? { uid: integer, gid: integer }
+---@return cordon.core.Work
+function workspace.copy(source, to, omit, owner) end
+
+--- The work gives a table from path to node, of the links and the entries with these names.
+---@param source string
+---@param names string each ending in NUL
+---@return cordon.core.Work
+function workspace.survey(source, names) end
+
+--- The work gives a sorted list of cordon.core.Change, with every directory in it.
+---@param source string
+---@param layer cordon.core.Layer
+---@param since integer
+---@param baseline? string given if the layer is a copy
+---@param landed? string
+---@return cordon.core.Work
+function workspace.scan(source, layer, since, baseline, landed) end
+
+--- The work gives `{ conflicts = paths, landed = ledger }`; with any conflict nothing was applied.
+--- Its error has `partial` set if some of the changes may have been.
+---@param target string
+---@param layer cordon.core.Layer
+---@param changes cordon.core.Change[]
+---@param merge? boolean an added directory may exist already
+---@return cordon.core.Work
+function workspace.apply(target, layer, changes, merge) end
+
+return workspace
