@@ -85,7 +85,7 @@ function changes.report(list, wanted)
   for change in changes.each(list) do
     if not change.filled and (not wanted or wanted(change)) then
       local kind = not change.before and "added" or change.after and "modified" or "deleted"
-      report[#report + 1] = { path = change.path, kind = kind, reason = change.reason }
+      report[#report + 1] = { path = change.path, kind = kind, reason = change.reason or nil }
     end
   end
   return json.array(report)

@@ -104,9 +104,8 @@ local function keep_in(state, directory, list, held)
       return not change.reason and (held[change] ~= nil) == is_wanted
     end)
   end
-  local text = json.encode(record, { bytes = "base64" })
-  return text
-    and copy("/files", false)
+  local text = json.encode(record, { bytes = "base64", indent = true })
+  return copy("/files", false)
     and (not record.held_back[1] or copy("/held_back", true))
     and fs.write(directory .. "/changes.json", text .. "\n")
 end
