@@ -8,6 +8,7 @@ local cordon = require "cordon"
 local ending = require "cordon.cli.ending"
 local errors = require "cordon.errors"
 local help = require "cordon.cli.help"
+local mistakes = require "cordon.cli.mistakes"
 local recipes = require "cordon.internal.recipe"
 local usage = require "cordon.cli.usage"
 
@@ -89,7 +90,9 @@ local function topic_of(words)
     if recipe or faulty then
       return recipe and { recipe = recipe }, faulty
     end
-    return nil, errors.usage("invalid_recipe", source.path .. " is a plain script, so it declares no help")
+    local message = source.path .. " reads like a plain script, so it was not run"
+    local hint = ("to run it and ask, write `%s --help`"):format(mistakes.command(source.name))
+    return nil, errors.usage("invalid_recipe", message, hint)
   elseif problem then
     return nil, problem
   elseif built_in[words[1]] then

@@ -14,11 +14,11 @@ end
 ---@param value table
 function ending.json(value)
   local json = require "cordon.json"
-  local text, problem = "{}", nil
-  if next(value) ~= nil then
-    text, problem = json.encode(value, { bytes = "base64" })
+  local ok, text = pcall(json.encode, next(value) and value or json.object(), { bytes = "base64" })
+  if not ok then
+    error(errors.new("lua_error", "the result cannot be written as JSON: " .. tostring(text)), 0)
   end
-  console.write(console.stdout, (text or error(problem, 0)) .. "\n")
+  console.write(console.stdout, text .. "\n")
 end
 
 --- Keeps a recipe's stray `print` and `io.write` out of JSON and protocols.

@@ -39,8 +39,8 @@ function complaints.quote(value)
     return tostring(value)
   end
   local json = package.loaded["cordon.json"]
-  if json and value == json.null then
-    return "null"
+  if json and type(value) == "userdata" and json.type(value) then
+    return value == json.null and "null" or tostring(value):sub(1, LONGEST_QUOTE)
   elseif type(value) == "table" then
     return next(value) == nil and "an empty table" or value[1] ~= nil and "this list" or "an object"
   end

@@ -51,11 +51,7 @@ function files.text(source)
     local message = source.path .. " is Lua bytecode, and only source text is loaded"
     return nil, errors.usage("invalid_recipe", message)
   elseif text:find "^[\xEF\xFE\xFF]" or text:sub(1, 2):find("\0", 1, true) then
-    local converted, problem = require("cordon.internal.encoding").to_utf8(text)
-    if not converted then
-      return nil, errors.usage("invalid_recipe", ("%s: %s"):format(source.path, problem))
-    end
-    return converted
+    return require("cordon.internal.encoding").to_utf8(text, source.path)
   end
   return text
 end
@@ -65,7 +61,8 @@ end
 ---@return boolean
 function files.declares_recipe(source)
   local text = files.text(source)
-  return not text or ("\n" .. text):gsub("\n[ \t]*%-%-[^\r\n]*", ""):find "%.recipe%s*[({]" ~= nil
+  local code = text and ("\n" .. text):gsub("[\r\n][ \t]*%-%-[^\r\n]*", "")
+  return not code or code:find "%f[%w_]recipe%s*[({]" ~= nil
 end
 
 --- Compiles the file without running it.

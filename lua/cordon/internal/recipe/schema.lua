@@ -49,8 +49,7 @@ local function of_input(input)
   end
   local note = NOTES[input.type]
   result.description = input.help and note and ("%s (%s)"):format(input.help, note) or input.help or note
-  local encodable, text = pcall(json.encode, input.default)
-  if input.default ~= nil and encodable and text then
+  if input.default ~= nil and pcall(json.encode, input.default) then
     result.default = input.default
   end
   return result

@@ -23,7 +23,8 @@ local function is_list(value)
       return false
     end
   end
-  return true
+  local json = count == 0 and getmetatable(value) and package.loaded["cordon.json"]
+  return not json or json.type(value) == "array"
 end
 
 local function is_text(value)
@@ -43,6 +44,10 @@ local types = {
     return type(value) == "number" and math.tointeger(value) or nil
   end,
   number = function(value)
+    local json = type(value) == "userdata" and package.loaded["cordon.json"]
+    if json and json.type(value) == "number" then
+      value = tonumber(tostring(value)) -- it had more digits than a float holds
+    end
     return type(value) == "number" and value - value == 0 and value or nil
   end,
   boolean = function(value)
