@@ -16,7 +16,7 @@ describe("completion", function()
     assert.equal("words team", complete "te")
     assert.equal("words broken pass plain", complete("team", ""))
     assert.equal("words pass", complete("help", "team", "pa"))
-    assert.equal("words --data --dry-run", complete("echo", "--d"))
+    assert.equal("words --dry-run --data", complete("echo", "--d"))
     assert.equal("words --no-dry-run", complete("echo", "--no"))
     assert.equal("words cow copy", complete("echo", "--mode", ""))
     assert.equal("words --mode=copy", complete("echo", "--mode=cop"))
@@ -48,7 +48,7 @@ describe("completion", function()
       local path = support.program:match "^(.*)/" .. ":" .. os.getenv "PATH"
       local child = support.start {
         argv = { support.need(name), table.unpack(shell[1]) },
-        env = { HOME = home, PATH = path, TERM = "dumb", XDG_CONFIG_HOME = false, XDG_DATA_HOME = false },
+        env = { HOME = home, TMPDIR = support.tmpdir(), PATH = path, TERM = "dumb", XDG_CONFIG_HOME = false, XDG_DATA_HOME = false },
         cwd = home,
         terminal = true,
       }
