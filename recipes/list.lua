@@ -12,7 +12,8 @@ return cordon.recipe {
   show = function(result, out)
     local rows = {}
     for index, recipe in ipairs(result.recipes) do
-      rows[index] = { out:bold((recipe.name:gsub("%.", " "))), recipe.summary, out:dim(recipe.path or "") }
+      rows[index] =
+        { out:bold((recipe.name:gsub("%.", " "))), recipe.summary, out:dim(recipe.path or "") }
     end
     out:table(rows)
     for _, recipe in ipairs(result.recipes) do

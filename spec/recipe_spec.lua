@@ -32,7 +32,8 @@ local function value_of(declared, value)
 end
 
 local function saying(word)
-  return ('return require("cordon").recipe { summary = %q, run = function() return { said = %q } end }'):format(word, word)
+  local fields = ("summary = '', run = function() return { said = %q } end"):format(word)
+  return "return require('cordon').recipe { " .. fields .. " }"
 end
 
 describe("a declaration", function()
@@ -51,8 +52,14 @@ describe("a declaration", function()
     ["to have `pairs`"] = { { "a", pairs = true } },
     ["cannot both take"] = { { "a", type = "argv" }, { "b", type = "argv" } },
     ["must come after 'b'"] = { { "a", type = "json", flags_of = "b" } },
-    ["only the last positional"] = { { "a", positional = true, repeated = true }, { "b", positional = true } },
-    ["cannot follow the optional"] = { { "a", positional = true }, { "b", positional = true, required = true } },
+    ["only the last positional"] = {
+      { "a", positional = true, repeated = true },
+      { "b", positional = true },
+    },
+    ["cannot follow the optional"] = {
+      { "a", positional = true },
+      { "b", positional = true, required = true },
+    },
   } do
     it("is refused with: " .. message, function()
       assert.error_matches(function()
@@ -85,14 +92,26 @@ describe("validation", function()
     { { type = "string" }, 1, "'x' must be a string, not 1" },
     { { type = "integer" }, "3", "'x' must be a whole number, not '3'" },
     { { type = "integer" }, 1.5, "'x' must be a whole number, not 1.5" },
-    { { type = "integer" }, json.decode "18446744073709551617", "'x' must be a whole number, not 18446744073709551617" },
+    {
+      { type = "integer" },
+      json.decode "18446744073709551617",
+      "'x' must be a whole number, not 18446744073709551617",
+    },
     { { type = "number" }, math.huge, "'x' must be a number, not inf" },
     { { type = "boolean" }, "false", "'x' must be true or false, not 'false'" },
     { { type = "path" }, "", "'x' must be a path, not an empty string" },
     { { type = "path" }, "a\0b", "'x' cannot hold a NUL byte" },
     { { type = "duration" }, -1, "'x' must be a duration, not -1" },
-    { { type = "argv" }, "make test", "'x' must be a list of one or more strings, not 'make test'" },
-    { { type = "argv" }, { "a", nil, "c" }, "'x' must be a list of one or more strings, not this list" },
+    {
+      { type = "argv" },
+      "make test",
+      "'x' must be a list of one or more strings, not 'make test'",
+    },
+    {
+      { type = "argv" },
+      { "a", nil, "c" },
+      "'x' must be a list of one or more strings, not this list",
+    },
     { { type = "json" }, print, "'x' must be a JSON value, not a function" },
     { { type = "integer", min = 1 }, 0, "'x' must be at least 1, not 0" },
     { { repeated = true }, { a = "b" }, "'x' must be a string, not an object" },
@@ -161,7 +180,10 @@ describe("the sandbox options", function()
     assert.equal(300, result.input.timeout)
     assert.same({ timeout = 300, memory = 1024 }, result.input.sandbox)
     assert.equal(result.input.sandbox, result.context)
-    assert.same({ given = { a = true, memory = true }, front_end = "lua", json = false }, result.call)
+    assert.same(
+      { given = { a = true, memory = true }, front_end = "lua", json = false },
+      result.call
+    )
   end)
 
   it("are inherited by a recipe that declares none", function()
@@ -186,7 +208,10 @@ describe("a run", function()
     local _, problem = cordon.call(running(function()
       return nil, "it broke"
     end))
-    assert.same({ "failed", "it broke", "no_verdict" }, { problem.code, problem.message, problem.outcome })
+    assert.same(
+      { "failed", "it broke", "no_verdict" },
+      { problem.code, problem.message, problem.outcome }
+    )
   end)
 
   it("never takes nothing, a list or a bare error for a result", function()
@@ -229,13 +254,21 @@ describe("a run", function()
       [cordon.errors.new("not_executable", "")] = { 3, 126 },
       [cordon.errors.new("command_not_found", "")] = { 3, 127 },
     } do
-      assert.same(expected, { recipes.outcome(plain, nil, problem), recipes.outcome(passing, nil, problem) })
+      assert.same(
+        expected,
+        { recipes.outcome(plain, nil, problem), recipes.outcome(passing, nil, problem) }
+      )
     end
     assert.equal(0, recipes.outcome(plain, {}))
     assert.has_error(function()
-      recipes.outcome(running(print, { exit = function()
-        return 256
-      end }), {})
+      recipes.outcome(
+        running(print, {
+          exit = function()
+            return 256
+          end,
+        }),
+        {}
+      )
     end)
   end)
 end)
@@ -270,7 +303,13 @@ describe("lookup", function()
   it("reads files as people save them", function()
     local text = "#!/usr/bin/env cordon\r\n" .. saying "ok" .. "\r\n"
     local little, big = text:gsub(".", "%0\0"), text:gsub(".", "\0%0")
-    for _, bytes in ipairs { text, "\xEF\xBB\xBF" .. text, "\xFF\xFE" .. little, "\xFE\xFF" .. big, little } do
+    for _, bytes in ipairs {
+      text,
+      "\xEF\xBB\xBF" .. text,
+      "\xFF\xFE" .. little,
+      "\xFE\xFF" .. big,
+      little,
+    } do
       assert.equal("ok", cordon.call(support.write(support.tmpdir() .. "/r.lua", bytes)).said)
     end
   end)
@@ -317,11 +356,15 @@ describe("the schema", function()
       { "any", type = "json" },
       { "hook", type = "function" },
     }, {})
-    local expected = [[{"type":"object","additionalProperties":false,"required":["argv"],"properties":{
+    local expected =
+      [[{"type":"object","additionalProperties":false,"required":["argv"],"properties":{
       "argv":{"type":"array","items":{"type":"string"},"minItems":1,"description":"command"},
       "mode":{"type":"string","enum":["a","b"],"default":"a"},
       "n":{"type":"array","items":{"type":"integer","minimum":1}},"any":{}}}]]
-    assert.equal(json.encode(json.decode(expected)), json.encode(recipes.schema(recipe, { sandbox = false })))
+    assert.equal(
+      json.encode(json.decode(expected)),
+      json.encode(recipes.schema(recipe, { sandbox = false }))
+    )
     assert.truthy(recipes.schema(recipe).properties.timeout)
     assert.matches('"properties":{}', json.encode(recipes.schema(echo {})))
   end)

@@ -8,9 +8,11 @@ end
 
 local function answering(...)
   local answers = { ... }
-  return { ask = function()
-    return table.remove(answers, 1)
-  end }
+  return {
+    ask = function()
+      return table.remove(answers, 1)
+    end,
+  }
 end
 
 describe("cordon.report", function()

@@ -72,8 +72,9 @@ static int hide_input(lua_State *L) {
 
 int cd_open_terminal(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"width", width},           {"open_input", open_input}, {"read", read_ready},
-        {"hide_input", hide_input}, {NULL, NULL},
+        {"width", width},     {"open_input", open_input},
+        {"read", read_ready}, {"hide_input", hide_input},
+        {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

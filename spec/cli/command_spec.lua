@@ -8,11 +8,29 @@ describe("flags", function()
 
   it("are read in every form", function()
     local result = cordon {
-      "echo", "-5", "--count=-2", "-", "--ratio", "1e3", "--dry-run", "--no-dry-run", "--json",
-      "--data", '{"a":[false]}', "--env", "A=b", "--env=C", "--timeout=2s", "--", "--odd",
+      "echo",
+      "-5",
+      "--count=-2",
+      "-",
+      "--ratio",
+      "1e3",
+      "--dry-run",
+      "--no-dry-run",
+      "--json",
+      "--data",
+      '{"a":[false]}',
+      "--env",
+      "A=b",
+      "--env=C",
+      "--timeout=2s",
+      "--",
+      "--odd",
     }
     local input = result.json.input
-    assert.same({ "-5", { "-", "--odd" }, -2, 1000, false }, { input.first, input.rest, input.count, input.ratio, input.dry_run })
+    assert.same(
+      { "-5", { "-", "--odd" }, -2, 1000, false },
+      { input.first, input.rest, input.count, input.ratio, input.dry_run }
+    )
     assert.same({ a = { false } }, input.data)
     assert.same({ env = { "A=b", "C" }, timeout = 2 }, input.sandbox)
     assert.same({ "cli", true }, { result.json.call.front_end, result.json.call.json })
@@ -25,8 +43,14 @@ describe("flags", function()
   end)
 
   it("may be those of another recipe", function()
-    assert.same({ timeout = 60 }, cordon({ "many", "echo", "--json", "--timeout", "1m", "j" }).json.defaults)
-    assert.same({ argv = { "ls" } }, cordon({ "many", "team.pass", "--json", "--", "ls" }).json.defaults)
+    assert.same(
+      { timeout = 60 },
+      cordon({ "many", "echo", "--json", "--timeout", "1m", "j" }).json.defaults
+    )
+    assert.same(
+      { argv = { "ls" } },
+      cordon({ "many", "team.pass", "--json", "--", "ls" }).json.defaults
+    )
     assert.matches("did you mean %-%-count", cordon({ "many", "echo", "--cuont" }).stderr)
   end)
 
@@ -37,7 +61,10 @@ describe("flags", function()
     { { "--count" }, "--count needs a value", "see `cordon echo --help`" },
     { { "--mode", "--dry-run" }, "--mode needs a value", "it takes cow or copy" },
     { { "--count=0x10" }, "--count must be a whole number, not '0x10'" },
-    { { "--count=9223372036854775808" }, "--count must be a whole number, not '9223372036854775808'" },
+    {
+      { "--count=9223372036854775808" },
+      "--count must be a whole number, not '9223372036854775808'",
+    },
     { { "--dry-run=no" }, "--dry-run must be true or false, not 'no'" },
     { { "--no-dry-run=true" }, "--no-dry-run takes no value" },
     { { "--mode=cow", "--mode=copy" }, "--mode is given twice, and takes one value" },
@@ -51,19 +78,26 @@ describe("flags", function()
     end)
   end
 
-  it("show where the forgotten `--` goes, with status 125 for a recipe that passes one through", function()
-    local result = cordon { "team", "pass", "--fast", "grep", "a b", "--help" }
-    assert.same({ 125, "" }, { result.code, result.stdout })
-    assert.matches("try: cordon team pass --fast -- grep 'a b' --help\n", result.stderr, 1, true)
-    assert.matches("the command after `%-%-` is required", cordon({ "team", "pass", "--" }).stderr)
-  end)
+  it(
+    "show where the forgotten `--` goes, with status 125 for a recipe that passes one through",
+    function()
+      local result = cordon { "team", "pass", "--fast", "grep", "a b", "--help" }
+      assert.same({ 125, "" }, { result.code, result.stdout })
+      assert.matches("try: cordon team pass --fast -- grep 'a b' --help\n", result.stderr, 1, true)
+      assert.matches(
+        "the command after `%-%-` is required",
+        cordon({ "team", "pass", "--" }).stderr
+      )
+    end
+  )
 end)
 
 describe("finding a command", function()
   it("never looks in the current directory", function()
     local directory = fixtures.install()
     assert.equal(0, cordon({ "echo", cwd = directory }).code)
-    local result = cordon { "echo", cwd = directory, env = { CORDON_RECIPE_PATH = ":.:./:team/.." } }
+    local result =
+      cordon { "echo", cwd = directory, env = { CORDON_RECIPE_PATH = ":.:./:team/.." } }
     assert.equal(2, result.code)
     assert.matches("write its whole name: `cordon echo.lua`", result.stderr)
   end)
@@ -97,11 +131,20 @@ describe("help", function()
     assert.matches("\n  kept  as it is\n", result.stdout)
     assert.not_matches("secret", result.stdout)
     assert.equal(result.stdout, cordon({ "help", "echo" }).stdout)
-    assert.equal("integer", cordon({ "echo", "--help", "--json" }).json.schema.properties.count.type)
+    assert.equal(
+      "integer",
+      cordon({ "echo", "--help", "--json" }).json.schema.properties.count.type
+    )
   end)
 
   it("describes the program and a group, and runs no plain script for it", function()
-    for _, words in ipairs { { "--help" }, { "help" }, { "team", "--help" }, { "help", "team" }, { "list" } } do
+    for _, words in ipairs {
+      { "--help" },
+      { "help" },
+      { "team", "--help" },
+      { "help", "team" },
+      { "list" },
+    } do
       local result = cordon(words)
       assert.equal(0, result.code)
       assert.matches("team pass +Take a command", result.stdout)
@@ -156,24 +199,36 @@ describe("the end of a recipe", function()
 
   it("is an outline by default", function()
     local path = running 'return { b = { { k = 1, l = {} }, "x" }, a = "one\\ntwo\\27", c = "\\r" }'
-    assert.equal("a:\n  one\n  two\\x1b\nb:\n  - k: 1\n    l: (none)\n  - x\nc: \\r\n", cordon({ path }).stdout)
+    assert.equal(
+      "a:\n  one\n  two\\x1b\nb:\n  - k: 1\n    l: (none)\n  - x\nc: \\r\n",
+      cordon({ path }).stdout
+    )
   end)
 
   it("escapes untrusted text in lines, tables, notes and errors", function()
-    local result = cordon { running("return {}", [[show = function(_, out)
+    local result = cordon {
+      running(
+        "return {}",
+        [[show = function(_, out)
       out:line("a\27\n", out:good "\u{202E}", 1)
       out:table({ { "日本", 1 }, { "\t", 200 } }, { header = { "name", "n" }, align = "lr" })
       out:note "\a"
       out:raw "\27"
-    end]]) }
+    end]]
+      ),
+    }
     assert.equal("a\\x1b\\n\\u{202e}1\nname    n\n日本    1\n\\t    200\n\27", result.stdout)
     assert.equal("cordon: \\x07\n", result.stderr)
-    assert.equal("cordon: a\\x1b\n  hint: b\n", cordon({ running 'return nil, "a\\27\\nhint: b"' }).stderr)
+    assert.equal(
+      "cordon: a\\x1b\n  hint: b\n",
+      cordon({ running 'return nil, "a\\27\\nhint: b"' }).stderr
+    )
   end)
 
   it("leaves stdout to a recipe that owns it", function()
     local owning = "owns_stdout = function() return true end"
-    local result = cordon { running('io.stdout:write "wire" print "x" return { a = 1 }', owning), "--json" }
+    local result =
+      cordon { running('io.stdout:write "wire" print "x" return { a = 1 }', owning), "--json" }
     assert.same({ 0, "wire" }, { result.code, result.stdout })
     result = cordon { running('return nil, "no"', owning), "--json" }
     assert.same({ 3, "", "cordon: no\n" }, { result.code, result.stdout, result.stderr })

@@ -30,7 +30,10 @@ describe("completion", function()
 
   it("never runs a file that is named by its path", function()
     local marker = support.tmpdir() .. "/ran"
-    local path = support.write(marker .. ".lua", ("io.open(%q, 'w'):close() "):format(marker) .. fixtures.recipe "")
+    local path = support.write(
+      marker .. ".lua",
+      ("io.open(%q, 'w'):close() "):format(marker) .. fixtures.recipe ""
+    )
     assert.equal("files", complete(path, "--"))
     complete("many", path, "--")
     assert.is_false(support.exists(marker))
@@ -48,13 +51,21 @@ describe("completion", function()
       local path = support.program:match "^(.*)/" .. ":" .. os.getenv "PATH"
       local child = support.start {
         argv = { support.need(name), table.unpack(shell[1]) },
-        env = { HOME = home, TMPDIR = support.tmpdir(), PATH = path, TERM = "dumb", XDG_CONFIG_HOME = false, XDG_DATA_HOME = false },
+        env = {
+          HOME = home,
+          TMPDIR = support.tmpdir(),
+          PATH = path,
+          TERM = "dumb",
+          XDG_CONFIG_HOME = false,
+          XDG_DATA_HOME = false,
+        },
         cwd = home,
         terminal = true,
       }
       child:write(shell[2] .. "; echo is''ready\n")
       child:expect "isready"
-      child:write "cordon ech\t --dry\t --mode=cop\t --net ho\t --read=a-uni\t x a-uni\t --json; echo is''done\n"
+      child:write "cordon ech\t --dry\t --mode=cop\t --net ho\t"
+      child:write " --read=a-uni\t x a-uni\t --json; echo is''done\n"
       child:expect "isdone"
       local input = support.decode(child:expect '({"call":[^\r\n]*})').input
       assert.same(
@@ -74,7 +85,15 @@ describe("the manual", function()
   local function render(...)
     local page = cordon { "manual", ... }
     assert.equal(0, page.code)
-    local result = support.run { support.need "groff", "-man", "-ww", "-Tutf8", "-P-cbou", "-rLL=200n", stdin = page.stdout }
+    local result = support.run {
+      support.need "groff",
+      "-man",
+      "-ww",
+      "-Tutf8",
+      "-P-cbou",
+      "-rLL=200n",
+      stdin = page.stdout,
+    }
     assert.same({ 0, "" }, { result.code, result.stderr })
     return result.stdout
   end

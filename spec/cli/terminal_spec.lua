@@ -89,11 +89,17 @@ describe("progress", function()
 
   it("is a bar on a terminal, rubbed out before the result", function()
     local screen = on_terminal(running(LONG), { NO_COLOR = "1" }):wait().stdout
-    assert.matches("^\rwork  %[#+%-+%]  5/10  [%d.]+/s  %d:%d%d left\27%[K\r\27%[Kdone: true", screen)
+    assert.matches(
+      "^\rwork  %[#+%-+%]  5/10  [%d.]+/s  %d:%d%d left\27%[K\r\27%[Kdone: true",
+      screen
+    )
   end)
 
   it("is not shown for short work or in a pipe", function()
-    assert.equal("", on_terminal(running 'cordon.report.progress("a", 1, 2) return {}'):wait().stdout)
+    assert.equal(
+      "",
+      on_terminal(running 'cordon.report.progress("a", 1, 2) return {}'):wait().stdout
+    )
     assert.equal("", support.cordon({ running(LONG) }).stderr)
   end)
 end)
@@ -106,7 +112,11 @@ describe("a question", function()
 
   it("is asked on a terminal, where a secret is not echoed", function()
     local child = on_terminal(running(ASK), { NO_COLOR = "1" })
-    for _, step in ipairs { { "Sure\\x1b%? %[y/N%] ", "y\n" }, { "Password: ", "hunter2\n" }, { "Name: ", "Ada\n" } } do
+    for _, step in ipairs {
+      { "Sure\\x1b%? %[y/N%] ", "y\n" },
+      { "Password: ", "hunter2\n" },
+      { "Name: ", "Ada\n" },
+    } do
       child:expect(step[1])
       child:write(step[2])
     end
@@ -120,7 +130,14 @@ describe("a question", function()
 
   it("gives the echo back after Ctrl-C", function()
     local path = running 'cordon.report.ask("Password:", { secret = true })'
-    local child = support.start { "sh", "-c", 'trap : INT; "$0" "$1"; echo "status $?"; stty -a', support.program, path, terminal = true }
+    local child = support.start {
+      "sh",
+      "-c",
+      'trap : INT; "$0" "$1"; echo "status $?"; stty -a',
+      support.program,
+      path,
+      terminal = true,
+    }
     child:expect "Password:"
     child:write "\3"
     assert.matches("status 130.* echo ", child:wait().stdout)

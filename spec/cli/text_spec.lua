@@ -4,8 +4,14 @@ local text = require "cordon.cli.text"
 describe("escaping", function()
   it("writes out controls, bidirectional marks and broken UTF-8", function()
     assert.equal("\\x1b[2J\\r\\n\\x7f", text.escape "\27[2J\r\n\127")
-    assert.equal("a\\u{202e}b\\u{9b}\\u{2066}\\u{e0041}", text.escape "a\u{202E}b\u{9B}\u{2066}\u{E0041}")
-    assert.equal("\\x9b é\\x80 \\xc0\\x9b \\xed\\xa0\\x80 \\xe2", text.escape "\x9B é\x80 \xC0\x9B \xED\xA0\x80 \xE2")
+    assert.equal(
+      "a\\u{202e}b\\u{9b}\\u{2066}\\u{e0041}",
+      text.escape "a\u{202E}b\u{9B}\u{2066}\u{E0041}"
+    )
+    assert.equal(
+      "\\x9b é\\x80 \\xc0\\x9b \\xed\\xa0\\x80 \\xe2",
+      text.escape "\x9B é\x80 \xC0\x9B \xED\xA0\x80 \xE2"
+    )
   end)
 
   it("keeps ordinary text, and lines when asked", function()
@@ -16,7 +22,9 @@ describe("escaping", function()
   it("leaves valid UTF-8 with no control in it, for every pair of bytes", function()
     for pair = 0, 0xFFFF do
       local escaped = text.escape(string.pack(">I2", pair))
-      assert(utf8.len(escaped) and not escaped:find "[\0-\31\127]" and not escaped:find "\xC2[\x80-\x9F]")
+      assert(
+        utf8.len(escaped) and not escaped:find "[\0-\31\127]" and not escaped:find "\xC2[\x80-\x9F]"
+      )
     end
   end)
 

@@ -11,13 +11,18 @@ describe("the tutorial in docs/recipes.md", function()
 
     local result = support.cordon { "same.lua", "a.txt", "b.txt", cwd = directory }
     assert.same({ 1, "different\n" }, { result.code, result.stdout })
-    assert.is_true(support.cordon({ "same.lua", "--json", "a.txt", "a.txt", cwd = directory }).json.same)
+    assert.is_true(
+      support.cordon({ "same.lua", "--json", "a.txt", "a.txt", cwd = directory }).json.same
+    )
 
     result = support.cordon { "test.lua", "same_spec.lua", cwd = directory }
     assert.matches("2 successes / 0 failures / 0 errors", result.stdout)
     assert.equal(0, result.code)
 
-    support.write(directory .. "/same.lua", (files["same.lua"]:gsub("same = same,", "same = true,")))
+    support.write(
+      directory .. "/same.lua",
+      (files["same.lua"]:gsub("same = same,", "same = true,"))
+    )
     assert.equal(1, support.cordon({ "test.lua", "same_spec.lua", cwd = directory }).code)
   end)
 end)

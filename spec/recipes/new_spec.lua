@@ -3,12 +3,19 @@ local support = require "support"
 describe("cordon new", function()
   it("writes a recipe", function()
     local directory = support.tmpdir()
-    assert.matches("cordon hello.lua %-%-help", support.cordon({ "new", "hello.lua", cwd = directory }).stdout)
-    assert.matches("%-%-expect TEXT", support.cordon({ "hello.lua", "--help", cwd = directory }).stdout)
+    assert.matches(
+      "cordon hello.lua %-%-help",
+      support.cordon({ "new", "hello.lua", cwd = directory }).stdout
+    )
+    assert.matches(
+      "%-%-expect TEXT",
+      support.cordon({ "hello.lua", "--help", cwd = directory }).stdout
+    )
   end)
 
   it("never overwrites a file or writes through a link", function()
-    local directory = support.tree { ["mine.lua"] = "mine", ["link.lua"] = support.link "elsewhere" }
+    local directory =
+      support.tree { ["mine.lua"] = "mine", ["link.lua"] = support.link "elsewhere" }
     for _, name in ipairs { "mine.lua", "link.lua" } do
       local result = support.cordon { "new", name, "--json", cwd = directory }
       assert.same({ 2, "exists" }, { result.code, result.json.error.code })

@@ -31,7 +31,8 @@ function bar.render(state, columns)
   local figures = amount(done, unit) .. (total and "/" .. amount(total, unit) or "")
   if state.rate > 0 then
     figures = ("%s  %s/s"):format(figures, amount(state.rate, unit))
-    figures = total and ("%s  %s left"):format(figures, clock((total - done) / state.rate)) or figures
+    figures = total and ("%s  %s left"):format(figures, clock((total - done) / state.rate))
+      or figures
   end
   local label = text.cut(text.escape(state.label), math.max(columns // 4, columns - #figures - 3))
   local room = math.min(WIDEST, columns - text.width(label) - #figures - 7)

@@ -52,7 +52,8 @@ local function group_of(words)
 end
 
 local function unknown_command(group, word)
-  local prefix, names = group and group .. "." or "", group and {} or { table.unpack(BUILT_IN_ORDER) }
+  local prefix, names =
+    group and group .. "." or "", group and {} or { table.unpack(BUILT_IN_ORDER) }
   for _, name in ipairs(catalog.names()) do
     names[#names + 1] = name:sub(1, #prefix) == prefix and spoken(name:sub(#prefix + 1)) or nil
   end
@@ -66,7 +67,8 @@ local function unknown_command(group, word)
 end
 
 local function stray_flag(group, word)
-  local hint = not group and complaints.nearest(word:match "^%-*(.*)", { "help", "version" }, "--%s")
+  local hint = not group
+    and complaints.nearest(word:match "^%-*(.*)", { "help", "version" }, "--%s")
   local message = ("a command must come before %s"):format(complaints.quote(word))
   local words = group and "cordon " .. spoken(group) or "cordon"
   return errors.usage("unknown_recipe", message, hint or ("see `%s --help`"):format(words))
@@ -146,7 +148,8 @@ function commands.recipe_help(command, recipe)
   return show_help(command, { recipe = recipe })
 end
 
-local TOPIC = { "command", positional = true, repeated = true, help = "a command, or a recipe's file" }
+local TOPIC =
+  { "command", positional = true, repeated = true, help = "a command, or a recipe's file" }
 
 local function show_text(result, out)
   out:raw(result.text)
@@ -190,7 +193,12 @@ built_in.completion = recipes.declare {
   },
   input = {
     { "shell", positional = true, required = true, choices = { "bash", "zsh", "fish" } },
-    { "argv", type = "argv", placeholder = "WORD", help = "complete these; the script asks for that" },
+    {
+      "argv",
+      type = "argv",
+      placeholder = "WORD",
+      help = "complete these; the script asks for that",
+    },
   },
   run = function(input)
     if not input.argv then

@@ -16,7 +16,11 @@ local COLOURS = { good = "32", bad = "1;31", warn = "33", dim = "2", bold = "1" 
 
 local function open(file, fd)
   local terminal = core.is_terminal(fd) and os.getenv "TERM" ~= "dumb"
-  return { file = file, terminal = terminal, colour = terminal and (os.getenv "NO_COLOR" or "") == "" }
+  return {
+    file = file,
+    terminal = terminal,
+    colour = terminal and (os.getenv "NO_COLOR" or "") == "",
+  }
 end
 
 ---@type cordon.cli.Stream

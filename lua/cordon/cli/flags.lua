@@ -27,9 +27,9 @@ function flags.input_of(recipe, name)
   if input then
     return input.flag ~= false and input.type ~= "argv" and input or nil
   end
-  input = name:sub(1, 3) == "no_" and recipe.by_name[name:sub(4)] or nil
-  if input and input.type == "boolean" and input.flag ~= false then
-    return input, false
+  local switch = name:sub(1, 3) == "no_" and recipe.by_name[name:sub(4)]
+  if switch and switch.type == "boolean" and switch.flag ~= false then
+    return switch, false
   end
 end
 
@@ -39,7 +39,8 @@ local function decode(input, text)
   if kind == "boolean" and BOOLEANS[text] ~= nil then
     return BOOLEANS[text]
   elseif kind == "integer" then
-    return text:find "^[+-]?%d+$" and math.type(tonumber(text)) == "integer" and tonumber(text) or text
+    return text:find "^[+-]?%d+$" and math.type(tonumber(text)) == "integer" and tonumber(text)
+      or text
   elseif kind == "number" then
     return text:find "^[%d.eE+-]+$" and tonumber(text) or text
   elseif kind == "json" then
@@ -109,7 +110,8 @@ local function read_flag(state, words, index)
       target, input, negated = inner, flags.input_of(inner.recipe, name or "")
     end
     if not input then
-      return nil, problem or mistakes().unknown_flag(state.recipe, words[index], inner and inner.recipe)
+      return nil,
+        problem or mistakes().unknown_flag(state.recipe, words[index], inner and inner.recipe)
     end
   end
   if negated == false and equals ~= "" then

@@ -31,7 +31,8 @@ end
 
 -- A term too long for its column has a line of its own.
 local function print_item(item, column)
-  local lines = text.wrap(text.escape(item.about, true), math.max(NARROWEST_TEXT, page_width() - column - 4))
+  local lines =
+    text.wrap(text.escape(item.about, true), math.max(NARROWEST_TEXT, page_width() - column - 4))
   local room = column - text.width(text.escape(item.term))
   if room < 0 or not lines[1] then
     out:line("  ", item.term)

@@ -13,9 +13,9 @@ cordon runs programs in a sandbox made of Linux namespaces, Landlock and seccomp
 or a daemon. Each command is a recipe: a Lua function with a declared input. Yours run the same way,
 from a file or from CORDON_RECIPE_PATH, and `cordon new NAME.lua` starts one.
 
-A command to confine follows `--`, and no shell reads it. A flag's value is the next word, or follows
-`=`. A switch is turned off by `--no-` before its name. Durations are written as 300ms, 5s or 2m,
-and sizes as 512M or 1GiB.
+A command to confine follows `--`, and no shell reads it. A flag's value is the next word, or
+follows `=`. A switch is turned off by `--no-` before its name. Durations are written as 300ms, 5s
+or 2m, and sizes as 512M or 1GiB.
 ]]
 
 local STATUSES = {
@@ -43,7 +43,7 @@ local ENVIRONMENT = {
   },
   {
     term = "CORDON_ENV",
-    about = "With production, --isolation none and every switch that turns verification off are refused.",
+    about = "With production, --isolation none and switches that skip verification are refused.",
   },
   { term = "CORDON_TRACE", about = "With 1, a Lua error is printed with its stack." },
   { term = "NO_COLOR", about = "With any value, nothing is coloured." },
@@ -61,9 +61,12 @@ local GLYPHS = {
 
 -- One line of text, which nothing in it can turn into a request.
 local function roff(line)
-  local escaped = text.escape(line):gsub("[\\'\"`~^-]", GLYPHS):gsub("[\xC2-\xF4][\x80-\xBF]+", function(char)
-    return ("\\[u%04X]"):format(utf8.codepoint(char))
-  end)
+  local escaped = text
+    .escape(line)
+    :gsub("[\\'\"`~^-]", GLYPHS)
+    :gsub("[\xC2-\xF4][\x80-\xBF]+", function(char)
+      return ("\\[u%04X]"):format(utf8.codepoint(char))
+    end)
   return (escaped:gsub("^%.", "\\&."))
 end
 
@@ -130,7 +133,11 @@ end
 
 local function add_command(page, recipe)
   local arguments, options, sandbox = usage.sections(recipe)
-  add(page, ('.SS "%s"'):format(roff(recipe.name:gsub("%.", " "))), "\\fB" .. roff(usage.line(recipe)) .. "\\fR")
+  add(
+    page,
+    ('.SS "%s"'):format(roff(recipe.name:gsub("%.", " "))),
+    "\\fB" .. roff(usage.line(recipe)) .. "\\fR"
+  )
   add_paragraphs(page, recipe.summary .. ".\n\n" .. (recipe.description or ""))
   add_items(page, arguments)
   add_items(page, table.move(options, 1, #options - #usage.COMMON, 1, {}))
@@ -160,7 +167,10 @@ function manual.of_program(built_in)
     add_command(page, entry.recipe)
   end
   add(page, '.SH "SANDBOX OPTIONS"')
-  add_items(page, select(3, usage.sections(cordon.recipe { summary = "", sandbox = {}, run = error })))
+  add_items(
+    page,
+    select(3, usage.sections(cordon.recipe { summary = "", sandbox = {}, run = error }))
+  )
   add(page, '.SH "EXIT STATUS"')
   add_items(page, STATUSES)
   add(page, ".SH ENVIRONMENT")
@@ -172,7 +182,8 @@ end
 ---@return string
 function manual.of_recipe(recipe)
   local name = recipe.name or ""
-  local page = begin(name:match "([^/]*)%.lua$" or "cordon-" .. name:gsub("%.", "-"), recipe.summary)
+  local page =
+    begin(name:match "([^/]*)%.lua$" or ("cordon-" .. name:gsub("%.", "-")), recipe.summary)
   add(page, "\\fB" .. roff(usage.line(recipe)) .. "\\fR")
   if recipe.description then
     add(page, ".SH DESCRIPTION")

@@ -54,7 +54,8 @@ function mistakes.unknown_flag(recipe, word, inner)
   end
   local names = flag_names(recipe, inner and flag_names(inner, {}) or {})
   table.move({ "json", "help" }, 1, 2, #names + 1, names)
-  local input, hint = recipe.by_name[name:gsub("-", "_")], nil
+  local input = recipe.by_name[name:gsub("-", "_")]
+  local hint
   if input and input.type == "argv" then
     hint = "put the command after `--`"
   elseif input and input.flag == false then
@@ -73,7 +74,7 @@ end
 function mistakes.needs_value(input, following)
   local flag = complaints.flag(input)
   local hint = input.choices and "it takes " .. complaints.either(input.choices)
-    or following and following ~= "--" and ("for a value that starts with `--`, write %s=VALUE"):format(flag)
+    or following and following ~= "--" and ("write %s=VALUE if it starts with `--`"):format(flag)
     or nil
   return errors.usage("invalid_input", flag .. " needs a value", hint)
 end
@@ -81,7 +82,10 @@ end
 ---@param input cordon.internal.Input
 ---@return cordon.Error
 function mistakes.twice(input)
-  return errors.usage("invalid_input", complaints.label(input, true) .. " is given twice, and takes one value")
+  return errors.usage(
+    "invalid_input",
+    complaints.label(input, true) .. " is given twice, and takes one value"
+  )
 end
 
 ---@param input cordon.internal.Input
@@ -89,7 +93,11 @@ end
 ---@return cordon.Error
 function mistakes.not_json(input, problem)
   local message = ("%s must be JSON: %s"):format(complaints.label(input, true), problem.message)
-  return errors.usage("invalid_input", message, "put single quotes around it, to keep it from the shell")
+  return errors.usage(
+    "invalid_input",
+    message,
+    "put single quotes around it, to keep it from the shell"
+  )
 end
 
 ---@param recipe cordon.Recipe

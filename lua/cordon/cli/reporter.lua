@@ -38,7 +38,9 @@ function reporter.progress(label, done, total, unit)
     drawn_at, meter.drawn = now, true
     local rate = (done - meter.first) / (now - meter.since)
     local state = { label = label, done = done, total = total, unit = unit, rate = rate }
-    console.status(require("cordon.cli.bar").render(state, require("cordon.core.terminal").width(2)))
+    console.status(
+      require("cordon.cli.bar").render(state, require("cordon.core.terminal").width(2))
+    )
   end
 end
 

@@ -29,10 +29,17 @@ function script.run(command, source, first)
     return require("cordon.cli").run(command, value, first)
   elseif not value and failure ~= nil then
     local errors = require "cordon.errors"
-    return nil, errors.is(failure) and failure or require("cordon.internal.recipe.fault").returned(failure)
+    return nil,
+      errors.is(failure) and failure or require("cordon.internal.recipe.fault").returned(failure)
   elseif type(value) == "table" and type(rawget(value, "run")) == "function" and value.summary then
-    return nil, files.failure(source, "invalid recipe: write `return cordon.recipe { ... }`, not a bare table")
-  elseif type(value) == "number" and not (math.type(value) == "integer" and value >= 0 and value <= 255) then
+    return nil,
+      files.failure(
+        source,
+        "invalid recipe: write `return cordon.recipe { ... }`, not a bare table"
+      )
+  elseif
+    type(value) == "number" and not (math.type(value) == "integer" and value >= 0 and value <= 255)
+  then
     return nil, files.failure(source, ("a script's status is from 0 to 255, not %s"):format(value))
   end
   return type(value) == "number" and value or value == false and 1 or 0

@@ -53,7 +53,10 @@ function signals.listen(pipe, job, command)
       return
     elseif not cancelled_at then
       cancelled_at, command.signal = core.now(), number
-      scheduler.cancel(job, require("cordon.errors").new("cancelled", "cancelled by " .. NAMES[number]))
+      scheduler.cancel(
+        job,
+        require("cordon.errors").new("cancelled", "cancelled by " .. NAMES[number])
+      )
     elseif core.now() - cancelled_at >= REPEAT_SECONDS then
       require("cordon.cli.ending").abandon(command, job.reason)
     end

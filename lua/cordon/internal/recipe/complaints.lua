@@ -33,7 +33,8 @@ function complaints.quote(value)
   if value == "" then
     return "an empty string"
   elseif type(value) == "string" then
-    local cut = #value > LONGEST_QUOTE and value:sub(1, LONGEST_QUOTE):gsub("[\xC2-\xF4][\x80-\xBF]*$", "")
+    local cut = #value > LONGEST_QUOTE
+      and value:sub(1, LONGEST_QUOTE):gsub("[\xC2-\xF4][\x80-\xBF]*$", "")
     return "'" .. (cut and cut .. "..." or value) .. "'"
   elseif type(value) == "number" or type(value) == "boolean" or value == nil then
     return tostring(value)
@@ -107,7 +108,8 @@ function complaints.wrong_type(input, value)
       return " cannot hold a NUL byte"
     end
   end
-  local wanted = WANTED[input.type] .. (input.accepts and "|" .. input.accepts or ""):gsub("|", " or a ")
+  local wanted = WANTED[input.type]
+    .. (input.accepts and "|" .. input.accepts or ""):gsub("|", " or a ")
   return (" must be %s, not %s"):format(wanted, complaints.quote(value)), HINTS[input.type]
 end
 

@@ -119,7 +119,12 @@ local function own_input(given, index)
   check_keys(given, INPUT_KEYS, "input '" .. name .. "'")
   local input = copy_input(given)
   if not values.types[input.type] then
-    refuse("input '%s' has the unknown type '%s'%s", name, input.type, advice(input.type, values.types))
+    refuse(
+      "input '%s' has the unknown type '%s'%s",
+      name,
+      input.type,
+      advice(input.type, values.types)
+    )
   end
   local problem = conflict(input)
   if problem then
@@ -144,7 +149,7 @@ local function add_own_inputs(recipe, list)
   local positional, argv
   for key in pairs(list) do
     if math.type(key) ~= "integer" or key < 1 or key > #list then
-      refuse("`input` must be a list, such as { { \"%s\", type = \"string\" } }", key)
+      refuse('`input` must be a list, such as { { "%s", type = "string" } }', key)
     end
   end
   for index = 1, #list do
@@ -216,7 +221,7 @@ end
 function declaration.declare(given)
   local ok, recipe = pcall(build, given)
   if not ok then
-    error(require("cordon.internal.recipe.fault").declaration(given, recipe), 0)
+    error(require("cordon.internal.recipe.fault").declaration(given, tostring(recipe)), 0)
   end
   return recipe
 end

@@ -31,7 +31,7 @@ local function defined_at(action)
   return ("%s:%d: "):format(frame.source:match "^@(.*)" or frame.short_src, frame.linedefined)
 end
 
---- Puts the user's file and line before a message that lacks them. Call it before the stack unwinds.
+--- Puts the user's file and line before a message that lacks them, before the stack unwinds.
 ---@param problem any
 ---@return any
 function fault.locate(problem)

@@ -6,7 +6,8 @@ local recipes = require "cordon.internal.recipe"
 local files = {}
 
 local LARGEST = 16 << 20
-local CODES = { [2] = "not_found", [13] = "permission_denied", [20] = "not_found", [21] = "is_a_directory" }
+local CODES =
+  { [2] = "not_found", [13] = "permission_denied", [20] = "not_found", [21] = "is_a_directory" }
 
 -- A file whose text is unchanged is not run again, and an edited one is.
 local loaded = {}

@@ -4,7 +4,16 @@ local errors = require "cordon.errors"
 local task = require "cordon.task"
 
 ---@alias cordon.InputType
----|"string"|"integer"|"number"|"boolean"|"path"|"duration"|"size"|"json"|"argv"|"function"
+---| "string"
+---| "integer"
+---| "number"
+---| "boolean"
+---| "path"
+---| "duration"
+---| "size"
+---| "json"
+---| "argv"
+---| "function"
 
 ---@class cordon.InputDeclaration
 ---@field [1] string the name in Lua and JSON; the flag has `-` for `_`
@@ -177,7 +186,7 @@ function recipe.call(name, given)
   elseif given ~= nil and type(given) ~= "table" then
     error("a recipe's input must be a table, not " .. type(given), 2)
   end
-  local self, problem = name, nil
+  local self, problem = name, nil ---@type string|cordon.Recipe|nil, cordon.Error?
   if type(name) == "string" then
     self, problem = lookup.find(name)
   end

@@ -19,7 +19,9 @@ end
 function lookup.directories()
   local own = task.context().recipe_path
   local entries = type(own) == "table" and table.move(own, 1, #own, 1, {}) or {}
-  local text = (type(own) == "string" and own or "") .. ":" .. (os.getenv "CORDON_RECIPE_PATH" or "")
+  local text = (type(own) == "string" and own or "")
+    .. ":"
+    .. (os.getenv "CORDON_RECIPE_PATH" or "")
   for entry in text:gmatch "[^:]+" do
     entries[#entries + 1] = entry
   end

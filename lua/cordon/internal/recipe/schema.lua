@@ -48,7 +48,9 @@ local function of_input(input)
     result = { anyOf = { result, { type = "object", additionalProperties = { type = "string" } } } }
   end
   local note = NOTES[input.type]
-  result.description = input.help and note and ("%s (%s)"):format(input.help, note) or input.help or note
+  result.description = input.help and note and ("%s (%s)"):format(input.help, note)
+    or input.help
+    or note
   if input.default ~= nil and pcall(json.encode, input.default) then
     result.default = input.default
   end
@@ -61,7 +63,9 @@ end
 function schema.of(recipe, options)
   local properties, required = json.object {}, {}
   for _, input in ipairs(recipe.inputs) do
-    if input.type ~= "function" and not (input.sandbox and options and options.sandbox == false) then
+    if
+      input.type ~= "function" and not (input.sandbox and options and options.sandbox == false)
+    then
       properties[input.name] = of_input(input)
       required[#required + 1] = input.required and input.name or nil
     end
