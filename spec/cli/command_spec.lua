@@ -252,6 +252,8 @@ describe("a plain script", function()
   end)
 
   it("exits by what it returns", function()
+    assert.equal(0, script("return").code)
+    assert.equal(2, script("\n").code)
     assert.equal(7, script("return 7").code)
     assert.equal(1, script("return false").code)
     assert.equal(3, script("return 256").code)

@@ -73,6 +73,9 @@ function files.compile(source)
   local text, problem = files.text(source)
   if not text then
     return nil, problem
+  elseif not text:find "%S" then
+    -- It would run as a script and exit with 0, which says yes for a check that was never written.
+    return nil, errors.usage("invalid_recipe", source.path .. " is empty")
   end
   local chunk, syntax = load(text:gsub("^#[^\r\n]*", "", 1), "@" .. source.path, "t")
   if not chunk then
