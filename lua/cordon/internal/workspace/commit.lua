@@ -9,6 +9,7 @@ local fs = require "cordon.fs"
 local json = require "cordon.json"
 local protect = require "cordon.internal.workspace.protect"
 local store = require "cordon.internal.workspace.store"
+local task = require "cordon.task"
 
 local commit = {}
 
@@ -146,7 +147,7 @@ local function fail(state, problem, list, judged)
     return nil, problem
   end
   local hint
-  problem.kept = list and keep(state, list, judged)
+  problem.kept = list and task.shield(keep, state, list, judged)
   if problem.kept then
     hint = "the changed files are in %s/files, and changes.json beside that lists the deletions"
   elseif state.copy or state.layers then

@@ -55,7 +55,10 @@ end
 ---@return cordon.Commit?, cordon.Error?
 function Workspace:commit(given)
   local protect = options.check(given, { protect = "table" }).protect or {}
-  for _, pattern in pairs(protect) do
+  local count = 0
+  for _ in pairs(protect) do
+    count = count + 1
+    local pattern = protect[count]
     if type(pattern) ~= "string" or pattern == "" or pattern:find "\0" then
       error("option 'protect' must be a list of globs or absolute paths", 2)
     end
