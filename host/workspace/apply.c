@@ -187,7 +187,8 @@ static void record_landed(const plan *self) {
         struct stat status = {0};
         if (change->after)
             look_at(apply->target, change->path, &status);
-        cd_ledger_append(&apply->landed, change->path, strlen(change->path), cd_ledger_record_of(&status));
+        cd_ledger_append(&apply->landed, change->path, strlen(change->path),
+                         cd_ledger_record_of(&status));
         size_t parent = cd_parent_length(change->path);
         if (parent && !self->items[i].nested)
             record_directory(apply, change->path, parent);

@@ -1,4 +1,5 @@
-/* Adapts the file helpers to a workspace's paths, where "" is the top and directories end in "/". */
+/* Adapts the file helpers to a workspace's paths, where "" is the top and directories end in "/".
+ */
 
 #include "workspace/beneath.h"
 

@@ -161,7 +161,7 @@ static int load(cd_journal *journal, cd_error *error) {
         return cd_fail(error, "corrupt", "%s/" CD_JOURNAL_NAME " is damaged, or of a newer cordon",
                        journal->root_path);
     journal->started = make_header(journal->fd, READY, genuine) && status.st_uid == geteuid() &&
-             strncmp(found, genuine, strlen(genuine)) == 0;
+                       strncmp(found, genuine, strlen(genuine)) == 0;
 
     void *room = cd_buffer_reserve(&journal->steps, (size_t)status.st_size);
     if (!room)
@@ -209,7 +209,8 @@ int cd_journal_open(cd_journal *journal, const cd_progress *progress, cd_error *
     while (!*progress->cancelled) {
         if (cd_journal_recover(journal->root, journal->root_path, journal->steps.heap, error) < 0)
             return -1;
-        int fd = openat(journal->root, CD_JOURNAL_NAME, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        int fd =
+            openat(journal->root, CD_JOURNAL_NAME, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
         if (fd < 0 && errno != EEXIST)
             return fail_on_journal(journal, "create", error);
         int locked = fd < 0 ? 0 : try_lock(fd);
@@ -256,7 +257,7 @@ int cd_journal_close(cd_journal *journal) {
     if (journal->fd >= 0) {
         /* A staged directory that is being emptied must not be taken for a whole one. */
         if (journal->started && journal->steps.length &&
- pwrite(journal->fd, &(char){STAGING}, 1, sizeof MAGIC - 1) < 0)
+            pwrite(journal->fd, &(char){STAGING}, 1, sizeof MAGIC - 1) < 0)
             status = -1;
         remove_staged(journal);
         if (unlinkat(journal->root, CD_JOURNAL_NAME, 0) < 0)

@@ -27,7 +27,8 @@ typedef struct cd_journal {
     bool started; /* some steps may have been taken */
 } cd_journal;
 
-/* Takes the directory, waiting for any other commit to it. Close the journal whatever the result. */
+/* Takes the directory, waiting for any other commit to it. Close the journal whatever the result.
+ */
 int cd_journal_open(cd_journal *journal, const cd_progress *progress, cd_error *error);
 /* Adds a step, which will be taken only if `path` is still as `expected` describes. */
 void cd_journal_add(cd_journal *journal, cd_step_kind kind, const char *path, const char *staged,

@@ -283,7 +283,9 @@ static void judge_orphans(scanner *self) {
     const orphan *orphans = (const orphan *)self->orphans.data;
     cd_change *changes = (cd_change *)self->scan->changes.data;
     size_t count = self->shadowed.length / sizeof(uint64_t);
-    if (count && orphans)
+    if (!orphans)
+        return;
+    if (count)
         qsort(self->shadowed.data, count, sizeof(uint64_t), by_value);
     for (size_t i = 0; i < self->orphans.length / sizeof *orphans; i++)
         changes[orphans[i].change].conflict =

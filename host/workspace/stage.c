@@ -93,21 +93,26 @@ static int set_owner(int directory, const char *name, rights given) {
     return errno == EPERM || errno == EINVAL || errno == ENOTSUP ? 0 : -1;
 }
 
+static int fill_file(const cd_stager *stager, int from, const struct stat *status, int to,
+                     rights given) {
+    const struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, status->st_mtim};
+    if (cd_copy_sparse(from, to, status->st_size, stager->progress) < 0 ||
+        (futimens(to, times) < 0 && errno != EPERM) ||
+        (given.exact && fchmod(to, given.mode) < 0 && errno != EPERM) ||
+        set_owner(to, "", given) < 0)
+        return -1;
+    return given.exact && stager->sync_replacements ? fdatasync(to) : 0;
+}
+
 static int write_file(const cd_stager *stager, int from, const struct stat *status,
                       const cd_place *to, rights given) {
-    CD_AUTO_CLOSE int fd = openat(to->parent, to->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                                  given.exact ? 0600 : given.mode);
-    const struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, status->st_mtim};
-    if (fd < 0 || cd_copy_sparse(from, fd, status->st_size, stager->progress) < 0 ||
-        (futimens(fd, times) < 0 && errno != EPERM) ||
-        (given.exact && fchmod(fd, given.mode) < 0 && errno != EPERM) ||
-        set_owner(fd, "", given) < 0 ||
-        (given.exact && stager->sync_replacements && fdatasync(fd) < 0))
-        return -1;
-    /* NFS reports a full disk here. */
-    int closing = fd;
-    fd = -1;
-    return close(closing);
+    int fd = openat(to->parent, to->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                    given.exact ? 0600 : given.mode);
+    /* NFS reports a full disk at the close. */
+    if (fd >= 0 && fill_file(stager, from, status, fd, given) == 0)
+        return close(fd);
+    cd_close(&fd);
+    return -1;
 }
 
 static int stage_file(cd_stager *stager, const char *path, const struct stat *status,

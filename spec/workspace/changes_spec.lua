@@ -70,15 +70,21 @@ for _, mode in ipairs(scene.modes) do
     it("are sorted by path, and leave the source alone", function()
       local source = { keep = "1", edit = "1", gone = "1", d = { x = "1" } }
       local ws, path = scene.open(mode, source, "printf 2 > edit; rm gone; echo > d/y; echo > Z")
-      assert.same({ "added Z", "added d/y", "modified edit", "deleted gone" }, scene.lines(ws:changes()))
+      assert.same(
+        { "added Z", "added d/y", "modified edit", "deleted gone" },
+        scene.lines(ws:changes())
+      )
       assert.same(source, support.read_tree(path))
     end)
 
-    it("ignore a rewrite with the same content, but not the execute bit or a link's target", function()
-      local source = { a = "1", b = "1", c = "1", d = "1", l = link "a", m = link "a" }
-      local script = "touch a; printf 1 > b; chmod +x c; chmod 600 d; ln -sfn a l; ln -sfn b m"
-      assert.same({ "modified c", "modified m" }, changes(source, script))
-    end)
+    it(
+      "ignore a rewrite with the same content, but not the execute bit or a link's target",
+      function()
+        local source = { a = "1", b = "1", c = "1", d = "1", l = link "a", m = link "a" }
+        local script = "touch a; printf 1 > b; chmod +x c; chmod 600 d; ln -sfn a l; ln -sfn b m"
+        assert.same({ "modified c", "modified m" }, changes(source, script))
+      end
+    )
 
     it("list each file of a directory that was removed or made anew", function()
       local source = { ["a/b/c"] = "", ["a/e"] = {}, ["r/same"] = "1", ["r/s/lost"] = "" }
@@ -90,15 +96,23 @@ for _, mode in ipairs(scene.modes) do
 
     it("show files, directories and links trading places", function()
       local source = { f = "", ["d/x"] = "", l = link "d", g = "" }
-      assert.same(
-        { "added d", "deleted d/x", "deleted f", "added f/y", "modified g", "deleted l", "added l/" },
-        changes(source, "rm -r f d l g; mkdir f l; echo > f/y; ln -s f d; ln -s f g")
-      )
+      assert.same({
+        "added d",
+        "deleted d/x",
+        "deleted f",
+        "added f/y",
+        "modified g",
+        "deleted l",
+        "added l/",
+      }, changes(source, "rm -r f d l g; mkdir f l; echo > f/y; ln -s f d; ln -s f g"))
     end)
 
     it("notice two directories that swapped names", function()
       local script = "mv a t; mv b a; mv t b"
-      assert.same({ "modified a/x", "modified b/x" }, changes({ ["a/x"] = "1", ["b/x"] = "2" }, script))
+      assert.same(
+        { "modified a/x", "modified b/x" },
+        changes({ ["a/x"] = "1", ["b/x"] = "2" }, script)
+      )
     end)
 
     it("drop FIFOs", function()
@@ -114,7 +128,8 @@ for _, mode in ipairs(scene.modes) do
     end)
 
     it("do not include what the host does meanwhile", function()
-      local ws, path = scene.open(mode, { a = "1", b = "1", ["d/x"] = "", ["e/x"] = "" }, "echo > n")
+      local ws, path =
+        scene.open(mode, { a = "1", b = "1", ["d/x"] = "", ["e/x"] = "" }, "echo > n")
       scene.host(path, "echo 2 > a; rm -r b d e; echo > c; echo > e; mkdir f")
       assert.same({ "added n" }, scene.lines(assert(ws:commit()).applied))
       assert.same({ "a", "c", "e", "f", "n" }, support.list(path))

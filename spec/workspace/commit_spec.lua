@@ -46,7 +46,11 @@ for _, mode in ipairs(scene.modes) do
           local seen = scene.run(ws, random_script(15) .. scene.DUMP)
           local expected = assert(ws:changes())
           assert.same({ applied = expected, held_back = {} }, assert(ws:commit()))
-          assert.equal(seen, scene.host(path, scene.DUMP), ("seed %d, round %d"):format(seed, round))
+          assert.equal(
+            seen,
+            scene.host(path, scene.DUMP),
+            ("seed %d, round %d"):format(seed, round)
+          )
           assert.same({}, ws:changes())
         end
       end
@@ -60,10 +64,14 @@ for _, mode in ipairs(scene.modes) do
 
     it("drops set-id bits, gives others nothing new, and keeps mtimes", function()
       local source = { secret = support.file("1", "600"), tool = support.file("1", "640") }
-      local ws, path = scene.open(mode, source, [[
+      local ws, path = scene.open(
+        mode,
+        source,
+        [[
         echo 2 > secret; chmod 666 secret; chmod 4777 tool
         echo > new; chmod 6777 new; touch -d @1000000000 new
-        mkdir d; echo 1 > d/locked; chmod 0 d/locked; chmod 3000 d]])
+        mkdir d; echo 1 > d/locked; chmod 0 d/locked; chmod 3000 d]]
+      )
       assert(ws:commit())
       local modes = scene.host(path, "stat -c %a secret tool d d/locked")
       assert.equal("600\n750\n700\n400\n", modes)
@@ -83,9 +91,13 @@ for _, mode in ipairs(scene.modes) do
     end)
 
     it("keeps holes as holes and hard links as one file", function()
-      local ws, path = scene.open(mode, {}, [[
+      local ws, path = scene.open(
+        mode,
+        {},
+        [[
         truncate -s 256M holes; echo end >> holes; truncate -s 512M holes
-        echo 1 > a; for n in {1..40}; do echo $n > f$n; ln f$n g$n; done; ln a b]])
+        echo 1 > a; for n in {1..40}; do echo $n > f$n; ln f$n g$n; done; ln a b]]
+      )
       assert(ws:commit())
       local size, blocks = scene.host(path, "stat -c '%s %b' holes"):match "(%d+) (%d+)"
       assert.equal(512 << 20, tonumber(size))
@@ -96,9 +108,13 @@ for _, mode in ipairs(scene.modes) do
     end)
 
     it("lands a deep tree as far as the path limit, and says what it left", function()
-      local ws, path = scene.open(mode, {}, [[
+      local ws, path = scene.open(
+        mode,
+        {},
+        [[
         step=$(printf 'd/%.0s' {1..500})
-        for n in 1 2 3 4 5; do mkdir -p $step; cd -P $step; echo $n > f; done]])
+        for n in 1 2 3 4 5; do mkdir -p $step; cd -P $step; echo $n > f; done]]
+      )
       local result = assert(ws:commit())
       assert.equal(3, #result.applied)
       assert.equal("too_long", result.held_back[1].reason)
@@ -124,7 +140,7 @@ for _, mode in ipairs(scene.modes) do
       ["changed a file that it would overwrite"] = { "echo 2 > d/a", "echo 3 > d/a", "d/a" },
       ["changed a file and put its mtime back"] = {
         "echo 2 > d/a",
-        "t=$(stat -c %y d/a); printf 3 > d/a; touch -d \"$t\" d/a",
+        't=$(stat -c %y d/a); printf 3 > d/a; touch -d "$t" d/a',
         "d/a",
       },
       ["changed a file that it would delete"] = { "rm d/a", "echo 3 > d/a", "d/a" },
@@ -143,7 +159,10 @@ for _, mode in ipairs(scene.modes) do
         scene.host(path, case[2])
         local before = support.read_tree(path)
         local result, problem = ws:commit()
-        assert.same({ nil, "commit_conflict", { case[3] } }, { result, problem.code, problem.paths })
+        assert.same(
+          { nil, "commit_conflict", { case[3] } },
+          { result, problem.code, problem.paths }
+        )
         assert.same(before, support.read_tree(path))
         assert.matches(case[3], problem.message, 1, true)
         assert.matches(problem.kept, problem.message, 1, true)
@@ -189,7 +208,7 @@ for _, mode in ipairs(scene.modes) do
       assert.same(expected, cordon.json.load(kept .. "/changes.json"))
     end)
 
-    it("by root gives new files their directory's owner, and keeps a replaced file's", function()
+    it("by root gives files the owner of their directory or forerunner", function()
       if not support.is_root then
         support.skip "only root can give files away"
       end

@@ -148,7 +148,19 @@ describe("a commit to a disk", function()
     local script = support.write(support.tmpdir() .. "/commit.lua", COMMIT)
     local new = support.tree { a = "new", ["d/big"] = ("x"):rep(1 << 20) }
     return support.output {
-      argv = { "unshare", "-Urm", "sh", "-ec", SCRIPT, "sh", size, support.tmpdir(), support.program, script, new },
+      argv = {
+        "unshare",
+        "-Urm",
+        "sh",
+        "-ec",
+        SCRIPT,
+        "sh",
+        size,
+        support.tmpdir(),
+        support.program,
+        script,
+        new,
+      },
       env = { CORDON_STATE = support.state_dir(), TMPDIR = support.tmpdir() },
     }
   end

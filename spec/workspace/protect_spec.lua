@@ -24,10 +24,13 @@ end
 
 describe("a commit holds back", function()
   it("settings at any depth and in any case, and says why", function()
-    local _, _, path, result = commit({ [".envrc"] = "1", [".idea/x"] = "1" }, [[
+    local _, _, path, result = commit(
+      { [".envrc"] = "1", [".idea/x"] = "1" },
+      [[
       echo 2 > .envrc; rm -r .idea; mkdir -p a/.VSCode b .vſcode; echo > a/.VSCode/tasks.json
       echo > b/.MCP.json; echo > b/mcp.json; ln -s b .claude; echo > .vſcode/x
-      echo > b/.git; echo > .cordon-commit]])
+      echo > b/.git; echo > .cordon-commit]]
+    )
     assert.same({
       "added .claude (settings)",
       "added .cordon-commit (reserved)",
@@ -48,7 +51,10 @@ describe("a commit holds back", function()
     local top = support.tree { real = {}, alias = link "real" }
     local protect = { top .. "/alias/policy.lua", "/elsewhere/x", "conf/*.lua", "*.pem" }
     local applied, held = commit(top .. "/real", script, protect)
-    assert.same({ { "conf/a.txt" }, { "conf/K.PEM", "conf/a.lua", "policy.lua" } }, { applied, held })
+    assert.same(
+      { { "conf/a.txt" }, { "conf/K.PEM", "conf/a.lua", "policy.lua" } },
+      { applied, held }
+    )
   end)
 
   it("a link or a deletion in place of a protected path's parent", function()
@@ -78,18 +84,29 @@ describe("a commit holds back", function()
     }
     local applied, held =
       commit(source, "echo | tee env/real env/free shared/new missing; ln -sfn x hop")
-    assert.same({ { "env/free" }, { "env/real", "hop", "missing", "shared/new" } }, { applied, held })
+    assert.same(
+      { { "env/free" }, { "env/real", "hop", "missing", "shared/new" } },
+      { applied, held }
+    )
   end)
 
   it("all of a git directory but its data and state", function()
-    local applied, held = commit(prepare(REPOSITORY), [[
+    local applied, held = commit(
+      prepare(REPOSITORY),
+      [[
       git tag v1; git config core.pager evil; cd .git; mkdir rebase-merge
       echo | tee hooks/pre-commit objects/info/alternates rebase-merge/git-rebase-todo
       echo | tee config.worktree info/attributes unknown; ln -s ../hooks refs/link
-      mkdir hooks/objects hooks/refs; cp HEAD hooks/HEAD]])
+      mkdir hooks/objects hooks/refs; cp HEAD hooks/HEAD]]
+    )
     assert.same({ ".git/refs/tags/v1" }, applied)
     assert.equal(11, #held)
     assert.same({}, (commit(prepare(REPOSITORY), "echo /evil > .git/commondir")))
+  end)
+
+  it("the same where the workspace is itself a git directory", function()
+    local applied, held = commit(prepare(REPOSITORY) .. "/.git", "echo | tee -a config ORIG_HEAD")
+    assert.same({ { "ORIG_HEAD" }, { "config" } }, { applied, held })
   end)
 
   it("the removal or replacement of a git directory", function()
@@ -104,10 +121,13 @@ describe("a commit holds back", function()
     local path = prepare(REPOSITORY .. [[
       git clone -q --bare . mirror; git worktree add -q tree
       git -c protocol.file.allow=always submodule -q add "$PWD/mirror" lib/sub]])
-    local applied, held = commit(path, [[
+    local applied, held = commit(
+      path,
+      [[
       for d in mirror .git/modules/lib/sub; do echo >> $d/config; echo > $d/ORIG_HEAD; done
       echo x > .git/worktrees/tree/gitdir; echo > .git/worktrees/tree/FETCH_HEAD
-      echo x | tee tree/.git lib/sub/.git; git init -q --template= --bare any/name]])
+      echo x | tee tree/.git lib/sub/.git; git init -q --template= --bare any/name]]
+    )
     for _, name in ipairs { "mirror", ".git/modules/lib/sub" } do
       assert.is_true(has(held, name .. "/config") and has(applied, name .. "/ORIG_HEAD"))
     end
@@ -135,22 +155,31 @@ describe("a commit holds back", function()
     assert.same({}, (commit(path, script)))
   end)
 
-  it("the hooks of a repository around the workspace, or named by the user's configuration", function()
-    local path = prepare(REPOSITORY .. "mkdir app; git config core.hooksPath app/hooks")
-    assert.same({ "other" }, (commit(path .. "/app", "mkdir hooks; echo | tee hooks/x other")))
-    support.setenv("GIT_CONFIG_GLOBAL", support.write(path .. "/global", "[core]\nhookspath=g"))
-    assert.same({ "other" }, (commit(path, "mkdir g; echo | tee g/x other")))
-  end)
+  it(
+    "the hooks of a repository around the workspace, or named by the user's configuration",
+    function()
+      local path = prepare(REPOSITORY .. "mkdir app; git config core.hooksPath app/hooks")
+      assert.same({ "other" }, (commit(path .. "/app", "mkdir hooks; echo | tee hooks/x other")))
+      support.setenv("GIT_CONFIG_GLOBAL", support.write(path .. "/global", "[core]\nhookspath=g"))
+      assert.same({ "other" }, (commit(path, "mkdir g; echo | tee g/x other")))
+    end
+  )
 end)
 
 for _, mode in ipairs(scene.modes) do
   describe("git in mode " .. mode, function()
     it("lands commits, branches and a gc as a working repository", function()
-      local _, held, path = commit(prepare(REPOSITORY), [[
+      local _, held, path = commit(
+        prepare(REPOSITORY),
+        [[
         git checkout -qb topic; echo 2 > a; echo > b; git add .; git commit -qm second
-        git gc -q; echo 3 > a; git stash -q]], nil, mode)
+        git gc -q; echo 3 > a; git stash -q]],
+        nil,
+        mode
+      )
       assert.same({}, held)
-      local check = "git fsck --strict; git status --short; git log --format=%s; git stash pop -q; cat a"
+      local check =
+        "git fsck --strict; git status --short; git log --format=%s; git stash pop -q; cat a"
       assert.equal("second\nfirst\n3\n", scene.host(path, check))
     end)
 

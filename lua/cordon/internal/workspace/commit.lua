@@ -156,7 +156,9 @@ local function fail(state, problem, list, judged)
   end
   problem.message = problem.message
     .. (problem.partial and "; some of the changes were applied" or "")
-    .. (problem.kept and "; the changes are kept in " .. problem.kept or "; no disk could keep them")
+    .. (
+      problem.kept and "; the changes are kept in " .. problem.kept or "; no disk could keep them"
+    )
   problem.hint = problem.kept and hint:format(problem.kept) or problem.hint
   return nil, problem
 end
@@ -194,15 +196,15 @@ function commit.commit(state, patterns)
   if not list then
     return fail(state, problem --[[@as cordon.CommitError]])
   end
-  local judged, unjudged = true, nil
   if list[1] then
-    judged, unjudged = protect.mark(state.path, list, patterns)
-  end
-  if not judged then
-    return fail(state, unjudged --[[@as cordon.CommitError]], list, false)
+    local judged, unjudged = protect.mark(state.path, list, patterns)
+    if not judged then
+      return fail(state, unjudged --[[@as cordon.CommitError]], list, false)
+    end
   end
   -- Made first: once the changes have landed, nothing may raise a cancellation.
-  local result = { applied = changes.report(list, lands), held_back = changes.report(list, is_held) }
+  local result =
+    { applied = changes.report(list, lands), held_back = changes.report(list, is_held) }
   local landed, failure = land(state, list)
   if not landed then
     return fail(state, failure --[[@as cordon.CommitError]], list, true)

@@ -12,13 +12,15 @@ git.MARKERS = "HEAD\0objects\0refs\0commondir\0.git\0"
 local MARKERS = { head = true, objects = true, refs = true, commondir = true }
 
 local STATE_FILES = {}
-for name in ([[
+for name in
+  ([[
   HEAD ORIG_HEAD FETCH_HEAD MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD AUTO_MERGE
   MERGE_AUTOSTASH MERGE_MODE MERGE_MSG MERGE_RR SQUASH_MSG COMMIT_EDITMSG TAG_EDITMSG NOTES_EDITMSG
   BISECT_LOG BISECT_START BISECT_TERMS BISECT_HEAD BISECT_EXPECTED_REV BISECT_ANCESTORS_OK
   index packed-refs shallow description info/ info/exclude info/refs branches/ lfs/
   objects/info/packs objects/info/commit-graph
-]]):gmatch "%S+" do
+]]):gmatch "%S+"
+do
   STATE_FILES[name] = true
 end
 

@@ -112,7 +112,8 @@ local function spread(list)
     local path, parent = change.path, change.parent
     local other = by_path[path:byte(-1) == 47 and path:sub(1, -2) or path .. "/"]
     whole[change] = other or change.after or whole[parent]
-    change.reason = change.reason or other and other.reason or whole[parent] and parent.reason
+    local inherited = parent and whole[parent] and parent.reason
+    change.reason = change.reason or other and other.reason or inherited
   end
   local needed = {}
   for change in changes.each(list, true) do
