@@ -246,12 +246,13 @@ for _, mode in ipairs(scene.modes) do
       assert.equal("1", support.read(path .. "/d/a"))
     end)
 
-    it("joins a directory that exists, but replaces nothing and follows no link", function()
+    it("joins a directory, but replaces nothing and follows no link", function()
       local ws, outside = scene.open(mode, SOURCE, SCRIPT), support.tmpdir()
       local shared = support.tree { ["d/mine"] = "" }
       assert(ws:export(shared))
       assert.same({ "a", "mine" }, support.list(shared .. "/d"))
-      for path, entries in pairs { ["d/a"] = { d = { a = "mine" } }, ["d/"] = { d = link(outside) } } do
+      local taken = { ["d/a"] = { d = { a = "mine" } }, ["d/"] = { d = link(outside) } }
+      for path, entries in pairs(taken) do
         local out = support.tree(entries)
         local _, problem = ws:export(out)
         assert.same({ "exists", { path } }, { problem.code, problem.paths })

@@ -149,8 +149,8 @@ describe("a commit holds back", function()
     local script = "mkdir -p 'my hooks' .husky; echo | tee 'my hooks/x' .husky/x team.conf check.sh"
     assert.equal(4, #commit(prepare(REPOSITORY), script))
     local path = prepare(REPOSITORY .. [[
-      printf '[Core]\r\n HooksPath = ".husky/_" ; why\r\n' > team.conf
-      git config core.hooksPath 'my hooks'; git config include.path ../team.conf
+      printf '\xef\xbb\xbf[Core]\r\n HooksPath = ".husky/_" ; why\r\n' > team.conf
+      git config core.hooksPath 'my hooks'; git config includeIf.onbranch:main.path ../team.conf
       ln -s ../../check.sh .git/hooks/pre-push]])
     assert.same({}, (commit(path, script)))
   end)
