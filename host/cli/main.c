@@ -3,10 +3,12 @@
 #include "cli/signals.h"
 #include "runtime/bind.h"
 #include "runtime/descriptor.h"
+#include "runtime/locate.h"
 #include "runtime/modules.h"
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -55,9 +57,32 @@ static bool fill_standard_descriptors(void) {
     return true;
 }
 
+/* A command to confine always follows "--". */
+static bool names_a_command(char **argv) {
+    while (*argv && strcmp(*argv, "--") != 0)
+        argv++;
+    return *argv && argv[1];
+}
+
+static cordon_host *open_host(char **argv) {
+    if (!fill_standard_descriptors())
+        return NULL;
+    /* The sandbox gets ready on another core while Lua starts on this one. */
+    cd_launcher launcher = CD_LAUNCHER_NONE;
+    if (names_a_command(argv)) {
+        char directory[PATH_MAX];
+        cd_locate_private_dir(directory, sizeof directory);
+        cd_launcher_hurry(&launcher, directory);
+    }
+    cordon_host *host = cordon_open(NULL);
+    if (host)
+        host->launcher = launcher;
+    return host;
+}
+
 int main(int argc, char **argv) {
     invocation call = {argc, argv, EXIT_OWN_FAILURE};
-    cordon_host *host = fill_standard_descriptors() ? cordon_open(NULL) : NULL;
+    cordon_host *host = open_host(argv);
     if (!host) {
         fputs("cordon: cannot start: out of memory or descriptors\n", stderr);
         return EXIT_OWN_FAILURE;
@@ -66,6 +91,8 @@ int main(int argc, char **argv) {
         fprintf(stderr, "cordon: %s\n", host->fault);
         call.status = EXIT_OWN_FAILURE;
     }
+    /* Every tree is dead by now. The kernel can take the mounts down without us. */
+    cd_launcher_stop(&host->launcher, false);
     cordon_close(host);
     return call.status;
 }

@@ -104,6 +104,7 @@ cordon_host *cordon_open(const cordon_desc *given) {
         return NULL;
     }
     host->heap = heap;
+    host->launcher = CD_LAUNCHER_NONE;
     cd_locate_private_dir(host->private_dir, sizeof host->private_dir);
     host->L = lua_newstate(allocate_for_lua, &host->heap);
     if (!host->L || !cd_host_protect(host, boot, host)) {
@@ -191,6 +192,7 @@ void cordon_close(cordon_host *host) {
     cd_work_collect(host);
     if (host->L)
         lua_close(host->L);
+    cd_launcher_stop(&host->launcher, true);
     uv_close((uv_handle_t *)&host->timer, NULL);
     uv_close((uv_handle_t *)&host->work_finished, NULL);
     while (uv_loop_close(&host->loop) == UV_EBUSY)

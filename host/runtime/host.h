@@ -8,6 +8,7 @@
 
 #include "base/heap.h"
 #include "runtime/pool.h"
+#include "sandbox/launcher.h"
 
 #include <cordon.h>
 #include <limits.h>
@@ -27,6 +28,7 @@ struct cordon_host {
     uv_timer_t timer;
     uv_async_t work_finished;
     cd_pool pool;
+    cd_launcher launcher;
     cd_wake wakes;              /* the head of a ring */
     bool runnable;              /* the scheduler has work that no wake-up announces */
     int jobs;                   /* unfinished, as of the last step */

@@ -23,6 +23,13 @@ void init_enforce(sandbox *self, const char *layer) {
     snprintf(self->layers + used, sizeof self->layers - used, "%s ", layer);
 }
 
+int init_add_disk(sandbox *self, const char *path) {
+    if (self->disk_count == CD_COUNT(self->disks))
+        fail("sandbox_failed", "the plan has too many directories on disk");
+    int disk = must(open_without_links(AT_FDCWD, path), "open %s", path);
+    return self->disks[self->disk_count++] = disk;
+}
+
 /* Waits for the host's next message. Returns false when the host has let go or died. */
 static bool hear(const sandbox *self, cd_message *message) {
     struct pollfd watched[] = {{self->control, POLLIN, 0}, {self->host, POLLIN, 0}};
@@ -49,9 +56,8 @@ static void prepare_bare(sandbox *self) {
 
 static void apply_plan(sandbox *self, const cd_message *request) {
     cgroup_open(self);
-    const char *disk = plan_text(&self->plan, "disk");
-    if (disk)
-        self->disk = must(open_without_links(AT_FDCWD, disk), "open %s", disk);
+    if (plan_text(&self->plan, "disk"))
+        init_add_disk(self, plan_text(&self->plan, "disk"));
     if (!(self->kind & CD_KIND_NAMESPACES))
         return;
     landlock_prepare(self);
@@ -70,7 +76,7 @@ static void report_end(const sandbox *self, cd_message *report) {
 }
 
 void init_run(sandbox *self) {
-    self->proc = self->root = self->backstage = self->changes = self->disk = -1;
+    self->proc = self->root = self->backstage = self->changes = -1;
     self->ruleset = self->cgroup_parent = self->cgroup = -1;
     fail_to(self->control);
     must(signal(SIGCHLD, SIG_DFL) == SIG_ERR ? -1 : 0, "watch for children");

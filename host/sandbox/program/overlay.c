@@ -7,7 +7,6 @@
 #include "sandbox/program/landlock.h"
 #include "sandbox/program/root.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,8 +14,8 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-static _Noreturn void give_up(const record *step, const char *why) {
-    fail("needs_copy", "cannot lay an overlay on %s: %s", step->data, why);
+static _Noreturn void give_up(const record *step) {
+    fail("needs_copy", "%s", step->data);
 }
 
 /* For root, overlayfs would show what lies under such a mount. For others, it refuses. */
@@ -43,17 +42,17 @@ static bool holds_mount(const char *table, const char *path) {
 static void lend_lower(const sandbox *self, int *lower, int place, const struct stat *status,
                        const record *step) {
     if (holds_mount(self->mounts, step->data))
-        give_up(step, "it holds a mount point");
+        give_up(step);
     int mount = clone_mount(*lower, 0);
     if (mount < 0 || identity_lend(self, mount, status->st_uid, status->st_gid) < 0)
-        give_up(step, "it cannot be id-mapped");
+        give_up(step);
     must(attach_mount(mount, place, ""), "mount %s", step->text);
     close(*lower);
     *lower = mount;
 }
 
 static int open_layer(const sandbox *self, int parent, const char *name) {
-    if (self->disk < 0) {
+    if (parent == self->backstage) {
         must(mkdirat(parent, name, 0700), "make the overlay's %s directory", name);
         identity_give(self, parent, name);
     }
@@ -66,12 +65,14 @@ void overlay_mount(sandbox *self, const record *step) {
     struct stat status;
     must(fstat(lower, &status), "examine %s", step->data);
 
-    bool on_disk = self->disk >= 0;
-    CD_AUTO_CLOSE int upper = open_layer(self, on_disk ? self->disk : self->backstage, "upper");
-    CD_AUTO_CLOSE int work = open_layer(self, on_disk ? self->disk : self->backstage, "work");
+    /* A record just before the step names its layers on disk. */
+    bool on_disk = step > self->plan.records && record_is(step - 1, "layers");
+    int layers = on_disk ? init_add_disk(self, step[-1].text) : self->backstage;
+    CD_AUTO_CLOSE int upper = open_layer(self, layers, "upper");
+    CD_AUTO_CLOSE int work = open_layer(self, layers, "work");
     /* Without user attributes the mount succeeds, and removing a directory later gives EIO. */
     if (fsetxattr(work, "user.cordon", "", 0, 0) < 0)
-        fail(on_disk ? "needs_copy" : "needs_disk", "the overlay's layer has no user attributes");
+        fail(on_disk ? "needs_copy" : "needs_disk", "%s", step->data);
     must(fchmod(upper, status.st_mode & 0777), "set the workspace's mode");
 
     CD_AUTO_CLOSE int place = place_open(self, step->text, PLACE_DIRECTORY, false);
@@ -86,7 +87,7 @@ void overlay_mount(sandbox *self, const record *step) {
              lower, upper, work);
     snprintf(target, sizeof target, "/proc/self/fd/%d", place);
     if (mount("overlay", target, "overlay", MS_NOSUID | MS_NODEV, options) < 0)
-        give_up(step, strerror(errno));
+        give_up(step);
     landlock_allow(self, self->root, step->text + 1, LANDLOCK_TO_WRITE);
     if (!on_disk) {
         self->changes = upper;

@@ -29,7 +29,8 @@ typedef struct sandbox {
     int root;       /* the new root, a tmpfs that is also the scratch space; -1 without namespaces */
     int backstage;  /* a directory of that tmpfs that no path in the sandbox reaches */
     int changes;    /* the directory on that tmpfs that holds the workspace's changes, or -1 */
-    int disk;       /* the directory on disk whose growth counts as scratch space, or -1 */
+    int disks[2];   /* directories on disk whose growth counts as scratch space */
+    size_t disk_count;
     char *mounts;   /* the host's mount table, where init needs it */
     bool owns_files; /* what the command writes in some directory belongs to root on the host */
 
@@ -45,6 +46,8 @@ typedef struct sandbox {
 /* init.c: from a new process to its exit. */
 _Noreturn void init_run(sandbox *self);
 void init_enforce(sandbox *self, const char *layer);
+/* Opens a directory on disk that the command will write to, and counts it as scratch space. */
+int init_add_disk(sandbox *self, const char *path);
 
 /* terminal.c: makes a terminal like the one at `stdio[0]`, puts it in place of each terminal among
  * the three, and returns its master. */

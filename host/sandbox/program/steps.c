@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
 static void attach(int mount, int place, uint64_t limits, const char *path) {
@@ -39,9 +40,8 @@ static void grant(sandbox *self, const record *step, bool writable) {
     CD_AUTO_CLOSE int place =
         place_open(self, step->text, S_ISDIR(status.st_mode) ? PLACE_DIRECTORY : PLACE_FILE,
                    step->number & STEP_PINNED);
-    /* A read-only mount does not stop writes to a device, so one works only when granted by name
-     * for writing. */
-    bool is_device = writable && S_ISCHR(status.st_mode);
+    /* A read-only mount does not stop writes to a device, so one works only in a writable grant. */
+    bool is_device = writable && strncmp(step->data, "/dev/", strlen("/dev/")) == 0;
     attach(mount, place, (writable ? 0 : MOUNT_IS_READ_ONLY) | (is_device ? 0 : MOUNT_HAS_NO_DEVICES),
            step->text);
     if (writable)

@@ -87,7 +87,7 @@ void supervise_prepare(sandbox *self, supervision *watch) {
         .wall.limit = plan_number(&self->plan, "timeout"),
         .cpu.limit = plan_number(&self->plan, "cpu_time"),
         .memory.limit = plan_number(&self->plan, "memory"),
-        .disk.limit = self->disk >= 0 ? plan_number(&self->plan, "scratch") : 0,
+        .disk.limit = self->disk_count > 0 ? plan_number(&self->plan, "scratch") : 0,
     };
     if (watch->disk.limit > 0 && (watch->disk.last = usage_disk(self)) == INT64_MAX)
         fail("sandbox_failed", "cannot measure the workspace: it is too deep, or unreadable");

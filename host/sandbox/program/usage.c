@@ -169,6 +169,9 @@ static bool add_directory(int at, const char *name, int depth, int64_t *bytes) {
 }
 
 int64_t usage_disk(const sandbox *self) {
-    int64_t bytes = nameless_bytes(self, self->disk);
-    return add_directory(self->disk, ".", 0, &bytes) ? bytes : INT64_MAX;
+    int64_t bytes = nameless_bytes(self, self->disks[0]);
+    for (size_t i = 0; i < self->disk_count; i++)
+        if (!add_directory(self->disks[i], ".", 0, &bytes))
+            return INT64_MAX;
+    return bytes;
 }

@@ -10,7 +10,7 @@ int64_t usage_cpu(const sandbox *self);
 /* Bytes that cannot be read back from a file: heaps, shared memory and the scratch space. It may
  * count a page once for each process that shares it, unless the sum would pass `limit`. */
 int64_t usage_memory(const sandbox *self, int64_t limit);
-/* Bytes under `self->disk`, and in deleted files of that disk that are still open. */
+/* Bytes under `self->disks`, and in deleted files of that disk that are still open. */
 int64_t usage_disk(const sandbox *self);
 
 #endif

@@ -75,6 +75,13 @@ end
 
 local known_root, known_base
 
+--- Where the directory that holds them all is, or would be made. It creates nothing.
+---@return string
+function temp.usual_root()
+  local parent = base():byte() == 47 and base() or core.realpath(base()) or "/tmp"
+  return known_base == base() and known_root or parent:gsub("/+$", "") .. "/" .. ROOT_NAME
+end
+
 --- The canonical path of the directory that holds them all, made if need be.
 ---@return string?, cordon.Error?
 function temp.root()

@@ -1,0 +1,251 @@
+-- `cordon.spawn`, and the handle of a confined process.
+
+local await = require "cordon.internal.await"
+local core = require "cordon.core.sandbox"
+local errors = require "cordon.errors"
+local settings = require "cordon.internal.sandbox.settings"
+local start = require "cordon.internal.sandbox.start"
+local task = require "cordon.task"
+
+local process = {}
+
+---@class cordon.SpawnOptions: cordon.CommandOptions
+---@field stdin? "pipe"|"null"|"inherit"
+---@field stdout? "pipe"|"null"|"inherit"
+---@field stderr? "pipe"|"null"|"inherit"|"stdout"
+
+---@alias cordon.Status
+---|"exited"|"signaled"|"timeout"|"output_limit"|"memory_limit"|"cpu_limit"|"cancelled"
+
+---@class cordon.Exit
+---@field status cordon.Status
+---@field code? integer
+---@field signal? integer
+---@field limit? string
+---@field wall_ms number
+---@field cpu_ms number
+---@field max_rss_kb integer
+---@field isolation string
+---@field enforced string[]
+---@field scratch_full? true
+
+---@class cordon.Process
+---@field stdin? cordon.Writer
+---@field stdout? cordon.Reader
+---@field stderr? cordon.Reader
+---@field at cordon.Places
+---@field isolation string
+---@field enforced string[]
+---@field site? cordon.internal.Site
+---@field channel? cordon.core.Descriptor
+---@field running? boolean a plan has been sent, and the sandbox has not said its last word
+---@field terminal? cordon.core.Descriptor the master of the command's terminal
+---@field root? cordon.core.Descriptor the sandbox's root, once the tree is dead
+---@field gathered? table<string, true> the streams that `cordon.run` has read to their ends
+---@field flooded? boolean a relayed stream has passed its limit
+---@field package turn? cordon.Event set when the task that listens on the channel stops
+---@field package exit? cordon.Exit
+---@field package lost? cordon.Error
+---@field package closed? boolean
+local Process = { __name = "cordon.Process" }
+Process.__index = Process
+
+local SHAPE = settings.shape { stdin = "string", stdout = "string", stderr = "string" }
+local STATUS_OF_LIMIT = {
+  timeout = "timeout",
+  cpu_time = "cpu_limit",
+  memory = "memory_limit",
+  max_output = "output_limit",
+  scratch = "output_limit",
+}
+local SIGNALS = { HUP = 1, INT = 2, QUIT = 3, KILL = 9, USR1 = 10, USR2 = 12, TERM = 15 }
+SIGNALS.CONT, SIGNALS.STOP, SIGNALS.WINCH = 18, 19, 28
+
+local function conclude(self, message)
+  local reason = message.word ~= "" and message.word or nil
+  local status = reason and (STATUS_OF_LIMIT[reason] or "cancelled")
+  self.exit = process.exit(self, status or (message.code and "exited" or "signaled"))
+  local exit = self.exit
+  exit.code, exit.signal = not reason and message.code or nil, not reason and message.signal or nil
+  exit.limit = STATUS_OF_LIMIT[reason] and reason
+  exit.wall_ms, exit.cpu_ms = message.wall_us / 1000, message.cpu_us / 1000
+  exit.max_rss_kb, exit.scratch_full = message.max_rss_kb, message.scratch_full or nil
+  self.root = message[1]
+  if message[2] then
+    self.site:adopt(message[2])
+  end
+end
+
+--- The record of an end, with nothing used.
+---@param self { isolation: string, enforced?: string[] }
+---@param status cordon.Status
+---@return cordon.Exit
+function process.exit(self, status)
+  return setmetatable({
+    status = status,
+    wall_ms = 0,
+    cpu_ms = 0,
+    max_rss_kb = 0,
+    isolation = self.isolation,
+    enforced = self.enforced or require("cordon.json").array(),
+  }, { __nulls = { "code", "signal" } })
+end
+
+--- Waits for the sandbox's next message. For cordon's own use.
+---@return cordon.core.Message?, cordon.Error?
+function Process:hear()
+  local message, problem = core.receive(self.channel)
+  while message == false do
+    await.readable(self.channel)
+    message, problem = core.receive(self.channel)
+  end
+  self.running = message and message.type == "started"
+  if not message then
+    self.lost = problem or errors.new("sandbox_failed", "the sandbox's supervisor was killed")
+    return nil, self.lost
+  elseif message.type == "started" then
+    self.terminal = message[1]
+  elseif message.type == "ended" then
+    conclude(self, message)
+  end
+  return message
+end
+
+local function pass_turn(self)
+  self.turn:set()
+  self.turn = nil
+end
+
+--- Waits until the whole tree is dead. Any number of tasks may.
+---@return cordon.Exit?, cordon.Error?
+function Process:wait()
+  while self.running do
+    if self.turn then
+      self.turn:wait()
+    else
+      self.turn = task.event()
+      local _ <close> = task.defer(pass_turn, self)
+      self:hear()
+    end
+  end
+  return self.exit, self.lost
+end
+
+--- Ends the tree, and has `reason` reported. For cordon's own use.
+---@param reason string a limit's name, or "cancelled"
+function Process:stop(reason)
+  if self.running then
+    core.send_stop(self.channel, reason)
+  end
+end
+
+--- Sends a signal to the command's process group, or without one ends the whole tree.
+---@param signal? integer|string such as 15, "TERM" or "SIGTERM"
+function Process:kill(signal)
+  if signal == nil then
+    return self:stop "cancelled"
+  end
+  local number = type(signal) == "string" and SIGNALS[signal:upper():gsub("^SIG", "")] or signal
+  if math.type(number) ~= "integer" or number < 1 or number > 64 then
+    error(("'%s' is not a signal"):format(tostring(signal)), 2)
+  elseif self.running then
+    core.send_signal(self.channel, number --[[@as integer]])
+  end
+end
+
+local function results(self)
+  if self.closed or not self.exit then
+    error("a process's files can be read only after `wait`, and before `close`", 3)
+  end
+  return require "cordon.internal.sandbox.results"
+end
+
+---@param path string relative to the workspace, or absolute as the command saw it
+---@param options? { limit?: number|string }
+---@return string?, cordon.Error?
+function Process:read_file(path, options)
+  options = require("cordon.internal.options").check(options, { limit = "number|string" })
+  return results(self).read(self, path, options.limit)
+end
+
+---@return cordon.Change[]?, cordon.Error?
+function Process:changes()
+  return results(self).changes(self.site)
+end
+
+local HANDLES = { "stdin", "stdout", "stderr", "terminal", "root", "channel", "site" }
+
+--- Ends the tree, waits until it is dead and discards its files.
+function Process:close()
+  if self.running then
+    self:stop "cancelled"
+    task.shield(self.wait, self)
+  end
+  self.closed = true
+  for _, name in ipairs(HANDLES) do
+    if self[name] then
+      self[name]:close()
+    end
+  end
+end
+Process.__close = Process.close
+
+-- A finalizer cannot wait. The end of the channel ends the tree, and the rest have their own.
+function Process:__gc()
+  if self.channel then
+    self.channel:close()
+  end
+end
+
+--- Starts a process from resolved settings.
+---@param resolved cordon.internal.Settings
+---@param stdio string[]
+---@return cordon.Process?, cordon.Error?
+function process.start(resolved, stdio)
+  local self = setmetatable({ isolation = resolved.isolation }, Process)
+  local is_terminal = require("cordon.core.runtime").is_terminal
+  resolved.shows_on_terminal = stdio[2] == "inherit" and is_terminal(1)
+    or stdio[3] == "inherit" and is_terminal(2)
+  local ok, started, problem = pcall(task.deadline, resolved.timeout, start, self, resolved, stdio)
+  if not (ok and started) then
+    self:close()
+    return nil, ok and problem or error(started, 0)
+  end
+  self.enforced = {}
+  for layer in started.text:gmatch "%S+" do
+    self.enforced[#self.enforced + 1] = layer
+  end
+  return task.own(self)
+end
+
+-- A reader that ends the run at its first byte past the limit.
+local function limited(self, reader, limit)
+  local inner = require("cordon.stream").limit(reader, limit)
+  local fill = inner.fill
+  function inner.fill(...)
+    local more, problem = fill(...)
+    if errors.is(problem, "output_limit") then
+      self:stop "max_output"
+    end
+    return more, problem
+  end
+  return inner
+end
+
+---@param options cordon.SpawnOptions
+---@return cordon.Process?, cordon.Error?
+function process.spawn(options)
+  options = require("cordon.internal.options").check(options, SHAPE)
+  local resolved, problem = settings.resolve(options)
+  if not resolved then
+    return nil, problem
+  end
+  local stdio = { options.stdin or "pipe", options.stdout or "pipe", options.stderr or "pipe" }
+  local self, failure = process.start(resolved, stdio)
+  for _, name in ipairs(self and resolved.max_output and { "stdout", "stderr" } or {}) do
+    self[name] = self[name] and limited(self, self[name], resolved.max_output)
+  end
+  return self, failure
+end
+
+return process

@@ -1,0 +1,144 @@
+-- `cordon.run`: spawn, attend to the streams, wait, and deliver the results.
+
+local errors = require "cordon.errors"
+local process = require "cordon.internal.process"
+local settings = require "cordon.internal.sandbox.settings"
+local task = require "cordon.task"
+
+local run = {}
+
+---@class cordon.RunOptions: cordon.CommandOptions
+---@field stdin? string|cordon.Readable
+---@field inherit_stdin? boolean
+---@field stdio? "inherit"
+---@field overflow? cordon.Overflow
+---@field on_output? fun(stream: "stdout"|"stderr", bytes: string)
+---@field capture? table|fun(at: cordon.Places): table
+---@field max_capture? number|string
+---@field changes? boolean
+---@field commit? boolean|"always"
+---@field protect? string[]
+---@field export? string
+
+---@class cordon.RunResult: cordon.Exit
+---@field stdout string
+---@field stderr string
+---@field stdout_tail? string
+---@field stderr_tail? string
+---@field stdout_dropped? integer
+---@field stderr_dropped? integer
+---@field changes cordon.Change[]
+---@field committed? boolean
+---@field held_back? { path: string, kind: string, reason: string }[]
+---@field exported? boolean
+---@field captured? table<string, string>
+---@field capture_errors? table<string, { code: string, message: string }>
+
+--- A way to connect the three streams and look after them.
+---@class cordon.internal.Attendant
+---@field connect fun(options: cordon.internal.Settings): string[]
+---@field attend fun(process: cordon.Process, options: cordon.internal.Settings): cordon.Error?
+--- Adds the output to the result. Gives whether a stream passed its limit.
+---@field finish fun(process: cordon.Process, options: cordon.internal.Settings, result: table): boolean?
+
+local SHAPE = settings.shape {
+  stdin = "string|table|userdata",
+  inherit_stdin = "boolean",
+  stdio = "string",
+  overflow = "string",
+  on_output = "function",
+  capture = "table|function",
+  max_capture = "number|string",
+  changes = "boolean",
+  commit = "boolean|string",
+  protect = "table",
+  export = "string",
+}
+
+local function check_delivery(options)
+  local flag = options.commit and "--commit" or options.export and "--export"
+  if type(options.commit) == "string" and options.commit ~= "always" then
+    error("option 'commit' must be a boolean or 'always'", 0)
+  elseif options.commit and options.export then
+    return errors.usage("invalid", "--commit and --export exclude each other")
+  elseif flag and (options.mode == "rw" or options.mode == "ro") then
+    return errors.usage("invalid", ("%s needs mode cow or copy, not %s"):format(flag, options.mode))
+  elseif options.commit and not options.workspace then
+    return errors.usage("invalid", "--commit needs a workspace", "name one with --workspace DIR")
+  end
+end
+
+local function complete(result, options)
+  result.stdout, result.stderr = result.stdout or "", result.stderr or ""
+  result.changes = result.changes or require("cordon.core.json").array()
+  if options.commit then
+    result.committed = result.committed or false
+    result.held_back = result.held_back or require("cordon.core.json").array()
+  end
+  return result
+end
+
+local function cut_short(result, reason)
+  result.status, result.code, result.signal = reason.code, nil, nil
+  result.limit = reason.code == "timeout" and "timeout" or nil
+  return result
+end
+
+local function needs_delivery(site, options)
+  return options.capture or options.commit or options.export or site:may_have_changed()
+end
+
+local function see_through(child, attendant, options)
+  local ok, problem = pcall(attendant.attend, child, options)
+  local interruption = not ok and problem == task.cancelled() and problem
+  if not ok and not interruption then
+    error(problem, 0)
+  elseif interruption then
+    child:stop "cancelled"
+  elseif problem then
+    return nil, problem
+  end
+  local result, lost = task.shield(child.wait, child)
+  if not result then
+    return nil, lost
+  end
+  if task.shield(attendant.finish, child, options, result) then
+    result.status, result.limit, result.code, result.signal = "output_limit", "max_output", nil, nil
+  end
+  if interruption then
+    return complete(cut_short(result, interruption), options)
+  elseif needs_delivery(child.site, options) then
+    problem = require("cordon.internal.sandbox.results").deliver(child, options, result)
+  end
+  if problem then
+    problem.result = complete(result, options)
+    problem.result.committed = options.commit and false
+    return nil, problem
+  end
+  return complete(result, options)
+end
+
+---@param given cordon.RunOptions
+---@return cordon.RunResult?, cordon.Error?
+function run.run(given)
+  local options, problem = settings.resolve(require("cordon.internal.options").check(given, SHAPE))
+  problem = problem or check_delivery(options)
+  if problem or not options then
+    return nil, problem
+  end
+  options.commits = given.commit and true
+  ---@type cordon.internal.Attendant
+  local attendant = require("cordon.internal.sandbox." .. (given.stdio and "relay" or "collect"))
+  local ok, started, failure = pcall(process.start, options, attendant.connect(options))
+  if not ok and started ~= task.cancelled() then
+    error(started, 0)
+  elseif not ok or errors.is(failure, "timeout") then
+    return complete(cut_short(process.exit(options, "timeout"), failure or started), options)
+  elseif not started then
+    return nil, failure
+  end
+  local child <close> = started
+  return see_through(child, attendant, options)
+end
+
+return run

@@ -1,0 +1,201 @@
+-- Isolation `native`: namespaces, Landlock and seccomp. Turns settings into a plan.
+
+local Plan = require "cordon.internal.sandbox.plan"
+local View = require "cordon.internal.sandbox.view"
+local command = require "cordon.internal.sandbox.command"
+local core = require "cordon.core.sandbox"
+local errors = require "cordon.errors"
+local fs = require "cordon.core.fs"
+local system = require "cordon.internal.sandbox.system"
+local workspace = require "cordon.internal.workspace"
+
+local native = {}
+
+local DEFAULT_SCRATCH, DEFAULT_PIDS = 4 << 30, 4096
+local SPARE_HOME, EMPTY_WORKSPACE, ATTACHMENTS = "/home/sandbox", "/workspace", "/cordon/"
+local ALLOWED = { debug = core.ALLOW_DEBUG, namespaces = core.ALLOW_NAMESPACES }
+
+--- What the kernel has turned out to lack. Specs set them to stand for older kernels.
+---@type { layers_on_disk?: boolean, landlock_abi?: integer }
+native.kernel = {}
+
+local function is_plain_place(path)
+  local top = path:match "^/([^/]+)"
+  return top and top ~= "proc" and top ~= "dev" and not (path .. "/"):find "/%.?%.?/"
+end
+
+local function places(settings, site)
+  for _, name in ipairs { "home", "workspace_at" } do
+    if settings[name] and not is_plain_place(settings[name]) then
+      error(("option '%s' must be a normal absolute path"):format(name), 0)
+    end
+  end
+  -- At the caller's own path, toolchains find themselves where they expect to.
+  local home = settings.home or (os.getenv "HOME" or ""):gsub("/+$", "")
+  if not is_plain_place(home) or system.is_shared(home) then
+    home = SPARE_HOME
+  end
+  local directory = settings.workspace_at or site.source or EMPTY_WORKSPACE
+  return { workspace = directory, home = home, tmp = "/tmp" }
+end
+
+local function workspace_step(site, target)
+  local source, problem = site.source, nil
+  if site.mode == "rw" or site.mode == "ro" then
+    local name = site.mode == "rw" and "write" or "read"
+    return { name = name, target = target, source = source, flags = Plan.LENT }
+  elseif site.mode == "copy" or not site.is_callers(source) then
+    source, problem = workspace.copy(site.workspace, system.stand_in())
+    site.on_disk = true
+    return source and { name = "write", target = target, source = source, disk = source }, problem
+  end
+  local step = { name = "overlay", target = target, source = source }
+  if site.shared or native.kernel.layers_on_disk then
+    step.layers, problem = workspace.layers(site.workspace, system.stand_in())
+    site.on_disk = true
+  end
+  return not problem and step or nil, problem
+end
+
+local function add_workspace(view, plan, site, at)
+  if not site.source then
+    view:add { name = "private", target = at.workspace, flags = Plan.WORKSPACE }
+    return
+  end
+  local step, problem = workspace_step(site, at.workspace)
+  if not step then
+    return problem
+  elseif step.disk then
+    plan:add("disk", step.disk)
+  end
+  view:show(step, site.source)
+  local git = fs.stat(site.source .. "/.git", false)
+  if git and git.kind == "file" then
+    return require("cordon.internal.sandbox.worktree").add(view, site)
+  end
+end
+
+local function add_grants(view, settings)
+  for _, name in ipairs { "write", "read" } do
+    for _, path in ipairs(settings[name]) do
+      local problem = view:grant(path, name == "write")
+      if problem then
+        return problem
+      end
+    end
+  end
+  local resolver = settings.net == "host" and fs.realpath "/etc/resolv.conf"
+  if resolver and not system.is_shared(resolver) then
+    return view:grant("/etc/resolv.conf", false)
+  end
+end
+
+local function add_attachments(view, settings, site, at)
+  local list, problem = require("cordon.internal.sandbox.attachments").list(settings.attach)
+  for _, entry in ipairs(list or {}) do
+    local target = entry.into and at.workspace .. "/" .. entry.into or ATTACHMENTS .. entry.name
+    view:add {
+      name = entry.data and "file" or "read",
+      target = target,
+      source = entry.data or entry.path,
+      flags = Plan.LENT | Plan.PINNED,
+    }
+    at[entry.name] = target
+    site.stubs[#site.stubs + 1] = entry.into
+  end
+  return problem
+end
+
+-- Hides a directory of cordon's own. Where the command could make it, it is made first.
+local function conceal(view, path, what)
+  local inside = view:shown_under(path)
+  if inside and what then
+    return errors.refused("forbidden_grant", ("%s lies in %s"):format(inside, what))
+  end
+  for place, writable in pairs(view:places_of(path)) do
+    if writable and not fs.exists(path, false) then
+      local _, problem = require("cordon.fs").mkdir(path, { parents = true, mode = "700" })
+      if problem then
+        return problem
+      end
+    end
+    if not inside then
+      view:guard("hide", place)
+    end
+  end
+end
+
+-- The real path of something that may not exist yet.
+local function foresee(path)
+  local parent, name = path:match "^(.*)/([^/]+)$"
+  return fs.realpath(path) or (parent == "" and path or foresee(parent) .. "/" .. name)
+end
+
+local function add_guards(view, settings, site, at)
+  if settings.hide[1] or settings.readonly[1] then
+    require("cordon.internal.sandbox.guards").add(view, settings, site, at)
+  end
+  local state = require("cordon.internal.state").path()
+  local problem = state and conceal(view, foresee(state), "cordon's state, which no sandbox sees")
+  return problem or conceal(view, foresee(require("cordon.internal.temp").usual_root()))
+end
+
+local function kind_of(settings)
+  local kind = core.NAMESPACES | (settings.net == "host" and core.HOST_NETWORK or 0)
+  for _, name in ipairs(settings.allow_syscalls) do
+    kind = kind | ALLOWED[name]
+  end
+  return kind
+end
+
+---@param settings cordon.internal.Settings
+---@param site cordon.internal.Site
+---@return cordon.internal.Arrangement?, cordon.Error?
+function native.arrange(settings, site)
+  local plan, view, at = Plan.new(), View.new(), places(settings, site)
+  local problem = add_workspace(view, plan, site, at) or add_grants(view, settings)
+  if not view:has(at.home) and at.home ~= at.workspace then
+    view:add { name = "private", target = at.home }
+  end
+  problem = problem or (settings.attach and add_attachments(view, settings, site, at))
+  if problem then
+    return nil, problem
+  end
+  local resolved, invalid = command.resolve(settings, at)
+  if not resolved then
+    return nil, invalid
+  elseif settings.toolchains ~= "none" then
+    require("cordon.internal.sandbox.toolchains").add(view, resolved, settings, site)
+  end
+  problem = add_guards(view, settings, site, at)
+  if problem then
+    return nil, problem
+  end
+  command.describe(plan, resolved, settings, at)
+  plan:set("scratch", settings.scratch or DEFAULT_SCRATCH)
+  plan:set("pids", settings.pids or DEFAULT_PIDS)
+  plan:set("landlock_abi", native.kernel.landlock_abi)
+  view:describe(plan)
+  return { kind = kind_of(settings), plan = plan, at = at }
+end
+
+--- Changes what `arrange` will do, if the failure names a slower way. Returns whether it did.
+---@param failure cordon.core.Message
+---@param site cordon.internal.Site
+---@return boolean
+function native.adapt(failure, site)
+  if failure.word == "needs_disk" and not native.kernel.layers_on_disk then
+    native.kernel.layers_on_disk = true
+  elseif failure.word ~= "needs_copy" then
+    return false
+  elseif site.git and failure.text == site.git.path then
+    site.git, site.git_is_read_only = nil, true
+  elseif site.mode == "cow" then
+    site.mode = "copy"
+  else
+    return false
+  end
+  return true
+end
+
+return native

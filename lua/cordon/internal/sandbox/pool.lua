@@ -1,0 +1,95 @@
+-- Gets sandboxes from the launcher. A host that keeps asking has the next ones prepared while the
+-- current one runs. Each is used once.
+
+local await = require "cordon.internal.await"
+local core = require "cordon.core.sandbox"
+local errors = require "cordon.errors"
+local task = require "cordon.task"
+local timers = require "cordon.internal.timers"
+
+local pool = {}
+
+-- Preparing one takes about as long as two short runs.
+local SPARES = 2
+-- A spare holds a copy of every mount of the host's, which keeps those file systems in use.
+local SPARE_SECONDS = 2
+
+local spares = {} ---@type table<integer, cordon.core.Descriptor[]>
+local last_taken = {} ---@type table<integer, number>
+local expiry, mount_table, starting
+
+--- Lets go of every prepared sandbox.
+function pool.drain()
+  for _, channels in pairs(spares) do
+    for _, channel in ipairs(channels) do
+      channel:close()
+    end
+  end
+  if expiry then
+    timers.remove(expiry)
+  end
+  if mount_table then
+    mount_table:close()
+  end
+  spares, expiry, mount_table = {}, nil, nil
+end
+
+local function start_launcher()
+  if not starting then
+    local started = task.event()
+    starting = started
+    started:set(task.shield(await.work, core.start_launcher()))
+    starting = nil
+    return started:wait()
+  end
+  return starting:wait()
+end
+
+---@param kind integer
+---@return cordon.core.Descriptor? channel, cordon.Error?
+function pool.take(kind)
+  if mount_table and core.mounts_changed(mount_table) then
+    pool.drain()
+  end
+  local channel, problem = spares[kind] and table.remove(spares[kind], 1), nil
+  local restarted = false
+  while not channel do
+    channel, problem = core.create(kind)
+    if errors.is(problem, "busy") then
+      task.sleep(0.001)
+    elseif errors.is(problem, "closed") and not restarted then
+      restarted, problem = start_launcher()
+      if not restarted then
+        return nil, problem
+      end
+    elseif problem then
+      return nil, problem
+    end
+  end
+  return channel
+end
+
+--- Prepares more of a kind that has just been taken, if it was taken shortly before too.
+---@param kind integer
+function pool.replenish(kind)
+  local now, before = task.now(), last_taken[kind]
+  last_taken[kind] = now
+  if not before or now - before > SPARE_SECONDS then
+    return
+  end
+  if not mount_table then
+    local fs = require "cordon.core.fs"
+    mount_table = fs.open("/proc/self/mounts", fs.READ)
+  end
+  local channels = spares[kind] or {}
+  spares[kind] = channels
+  for index = #channels + 1, mount_table and SPARES or 0 do
+    channels[index] = core.create(kind)
+    if not channels[index] then
+      break
+    end
+  end
+  expiry = expiry or timers.add(now + SPARE_SECONDS, pool.drain)
+end
+
+return pool

@@ -1,0 +1,95 @@
+-- Passes the host's streams, terminal and signals through to a command.
+
+local stdio = require "cordon.core.stdio"
+local task = require "cordon.task"
+
+---@type cordon.internal.Attendant
+local relay = {}
+
+local SIGINT, SIGWINCH = 2, 28
+local GRACE_SECONDS = 2
+-- A terminal and `timeout` may each deliver one interrupt twice.
+local REPEAT_SECONDS = 0.25
+
+-- A regular file is written through a pipe: with the file itself, the command could rewrite what it
+-- held before, or change its mode.
+function relay.connect(options)
+  options.terminal = not options.max_output and stdio.is_interactive()
+  local out, err = stdio.regular_file(1), stdio.regular_file(2)
+  if options.max_output then
+    return { "inherit", "pipe", "pipe" }
+  end
+  return { "inherit", out and "pipe" or "inherit", not err and "inherit" or err == out and "stdout" or "pipe" }
+end
+
+local function forward(process, name, limit)
+  local stream = require "cordon.stream"
+  -- Closing the pipe tells the command when no one takes its output any more.
+  local reader <close> = process[name]
+  local _, problem = stream.copy(reader, stream[name](), { limit = limit })
+  if problem and problem.code == "output_limit" then
+    process.flooded = true
+    process:stop "max_output"
+  elseif problem and problem.code ~= "closed" then
+    process:stop "cancelled"
+    return problem
+  end
+end
+
+-- The command gets the first chance to act on a signal, but cannot refuse to end.
+local function forward_signals(process, group)
+  local interrupted
+  return function(number)
+    if number == SIGWINCH and process.terminal then
+      stdio.copy_size(process.terminal)
+    elseif not process.running then
+      return false
+    elseif number == SIGINT and interrupted and task.now() - interrupted > REPEAT_SECONDS then
+      process:stop "cancelled"
+    else
+      process:kill(number)
+      interrupted = interrupted or (number == SIGINT and task.now() or nil)
+    end
+    if number ~= SIGINT and number ~= SIGWINCH then
+      group.grace = group.grace
+        or group.tasks:spawn(function()
+          task.sleep(GRACE_SECONDS)
+          process:stop "cancelled"
+        end)
+    end
+    return true
+  end
+end
+
+function relay.attend(process, options)
+  local failure
+  task.group(function(tasks)
+    local group = { tasks = tasks }
+    local subscribe = task.context().subscribe_signals
+    local _ <close> = subscribe and subscribe(forward_signals(process, group))
+    for _, name in ipairs { "stdout", "stderr" } do
+      if process[name] then
+        tasks:spawn(function()
+          failure = forward(process, name, options.max_output) or failure
+        end)
+      end
+    end
+    if process.terminal then
+      require("cordon.internal.sandbox.terminal").relay(process)
+    end
+    process:wait()
+    if group.grace then
+      group.grace:cancel()
+    end
+  end)
+  return failure
+end
+
+function relay.finish(process, options, result)
+  if options.max_output then
+    table.insert(result.enforced, "max_output")
+  end
+  return process.flooded
+end
+
+return relay

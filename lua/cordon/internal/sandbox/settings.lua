@@ -1,0 +1,197 @@
+-- Checks the options of `cordon.spawn` and `cordon.run`, and lays them over the caller's.
+
+local errors = require "cordon.errors"
+local task = require "cordon.task"
+
+local settings = {}
+
+---@alias cordon.Places table<string, string> paths as the command sees them
+---@alias cordon.Attachment { path?: string, data?: string, into?: string }
+
+---@class cordon.SandboxOptions
+---@field read? string[]
+---@field write? string[]
+---@field env? table|fun(at: cordon.Places): table
+---@field net? "none"|"host"
+---@field timeout? number|string
+---@field cpu_time? number|string
+---@field memory? number|string
+---@field max_output? number|string
+---@field scratch? number|string
+---@field pids? integer
+---@field allow_syscalls? ("debug"|"namespaces")[]
+---@field isolation? string
+
+---@class cordon.CommandOptions: cordon.SandboxOptions
+---@field argv string[]|fun(at: cordon.Places): string[]
+---@field program? string
+---@field sandbox? cordon.SandboxOptions
+---@field workspace? string|cordon.Workspace
+---@field mode? "cow"|"copy"|"rw"|"ro"
+---@field cwd? string
+---@field workspace_at? string
+---@field hide? string[]
+---@field readonly? string[]
+---@field attach? table<string|integer, cordon.Attachment>
+---@field home? string
+---@field inherit_env? boolean
+---@field toolchains? "path"|"program"|"none"
+
+--- The options, with seconds and bytes as numbers and every list present.
+---@class cordon.internal.Settings: cordon.CommandOptions
+---@field read string[]
+---@field write string[]
+---@field hide string[]
+---@field readonly string[]
+---@field allow_syscalls string[]
+---@field environments (table|function)[] the caller's `env`, then this call's
+---@field isolation string
+---@field timeout? number
+---@field cpu_time? number
+---@field memory? integer
+---@field max_output? integer
+---@field scratch? integer
+---@field terminal? boolean the command gets a terminal of its own
+---@field shows_on_terminal? boolean its stdout or stderr is a terminal
+---@field commits? boolean the workspace may be committed
+
+local AMOUNT = "number|string"
+
+local SANDBOX = {
+  read = "table",
+  write = "table",
+  env = "table|function",
+  net = "string",
+  timeout = AMOUNT,
+  cpu_time = AMOUNT,
+  memory = AMOUNT,
+  max_output = AMOUNT,
+  scratch = AMOUNT,
+  pids = "integer",
+  allow_syscalls = "table",
+  isolation = "string",
+}
+
+local COMMAND = setmetatable({
+  argv = "table|function",
+  program = "string",
+  sandbox = "table",
+  workspace = "string|table",
+  mode = "string",
+  cwd = "string",
+  workspace_at = "string",
+  hide = "table",
+  readonly = "table",
+  attach = "table",
+  home = "string",
+  inherit_env = "boolean",
+  toolchains = "string",
+}, { __index = SANDBOX })
+
+local LISTS = { "read", "write", "hide", "readonly", "allow_syscalls" }
+local PATHS = { "program", "cwd", "workspace_at", "home" }
+local UNITS = {
+  timeout = "duration",
+  cpu_time = "duration",
+  memory = "size",
+  max_output = "size",
+  scratch = "size",
+}
+local CHOICES = {
+  net = " none host ",
+  mode = " cow copy rw ro ",
+  toolchains = " path program none ",
+  allow_syscalls = " debug namespaces ",
+  overflow = " fail truncate head_tail ",
+  stdio = " inherit ",
+}
+-- The kernel reads a limit of zero as none.
+local POSITIVE = { "cpu_time", "memory", "scratch", "pids" }
+local NONE = {}
+
+--- The shape of a call's options: its own, and those of every command.
+---@param own table<string, string>
+---@return table<string, string>
+function settings.shape(own)
+  for _, shared in ipairs { SANDBOX, COMMAND } do
+    for name, kinds in pairs(shared) do
+      own[name] = kinds
+    end
+  end
+  return own
+end
+
+--- Raises unless `value` is a string that the kernel can take.
+---@param value any
+---@param what string
+function settings.check_text(value, what)
+  if type(value) ~= "string" or value:find "\0" then
+    error(what .. " must be a string with no NUL byte", 0)
+  end
+end
+
+local function check_choice(name, value)
+  local choices = CHOICES[name]
+  if choices and (value:find " " or not choices:find(" " .. value .. " ", 1, true)) then
+    local list = choices:sub(2, -2):gsub(" ", ", ")
+    error(("option '%s' must be one of %s, not '%s'"):format(name, list, value), 0)
+  end
+end
+
+local function join(name, base, given)
+  local list = {}
+  for _, source in ipairs { base[name] or NONE, given[name] or NONE } do
+    for key, item in pairs(source) do
+      if math.type(key) ~= "integer" then
+        error(("option '%s' must be a list"):format(name), 0)
+      end
+      settings.check_text(item, "each entry of '" .. name .. "'")
+      check_choice(name, item)
+      list[#list + 1] = item
+    end
+  end
+  return list
+end
+
+local function merge(base, given)
+  local merged = { environments = { base.env or NONE, given.env or NONE } }
+  for _, source in ipairs { base, given } do
+    for name, value in pairs(source) do
+      if UNITS[name] then
+        local amount, problem = require("cordon.units")[UNITS[name]](value)
+        value = amount or error(("option '%s': %s"):format(name, problem.message), 0)
+      elseif type(value) == "string" then
+        check_choice(name, value)
+      end
+      merged[name] = value
+    end
+  end
+  for _, name in ipairs(LISTS) do
+    merged[name] = join(name, base, given)
+  end
+  for _, name in ipairs(PATHS) do
+    settings.check_text(merged[name] or "", "option '" .. name .. "'")
+  end
+  return merged
+end
+
+--- Raises on misuse. What a user of a recipe could have caused is returned.
+---@param given table whose keys and types have been checked
+---@return cordon.internal.Settings?, cordon.Error?
+function settings.resolve(given)
+  if given.argv == nil then
+    error("option 'argv' is required", 0)
+  end
+  local base = given.sandbox or task.context().sandbox
+  local merged = merge(require("cordon.internal.options").check(base, SANDBOX), given)
+  merged.isolation = merged.isolation or "native"
+  for _, name in ipairs(POSITIVE) do
+    if merged[name] and merged[name] <= 0 then
+      local flag = name:gsub("_", "-")
+      return nil, errors.usage("invalid", ("--%s must be more than zero"):format(flag))
+    end
+  end
+  return merged
+end
+
+return settings

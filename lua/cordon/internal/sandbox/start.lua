@@ -1,0 +1,132 @@
+-- Takes a process from its settings to the moment when its command has been executed.
+
+local Site = require "cordon.internal.sandbox.site"
+local core = require "cordon.core.sandbox"
+local errors = require "cordon.errors"
+local pool = require "cordon.internal.sandbox.pool"
+local task = require "cordon.task"
+
+---@class cordon.internal.Arrangement
+---@field kind integer what the launcher must prepare
+---@field plan cordon.internal.Plan
+---@field at cordon.Places
+
+---@class cordon.internal.Isolation
+---@field arrange fun(settings: cordon.internal.Settings, site: cordon.internal.Site): cordon.internal.Arrangement?, cordon.Error?
+---@field adapt? fun(failure: cordon.core.Message, site: cordon.internal.Site): boolean
+
+local ISOLATIONS = { native = true, none = true }
+local STREAMS = { "stdin", "stdout", "stderr" }
+local HINTS = {
+  sandbox_unavailable = "`cordon doctor` says what this machine lacks, and how to get it",
+  cannot_lend = "run cordon as the directory's owner, or use a workspace with --commit",
+}
+
+local swept = false
+
+-- Gives the number of the command's end of one stream.
+local function open_stream(process, index, how, ends)
+  local name, ours, theirs = STREAMS[index], nil, nil
+  if how == "inherit" then
+    return index - 1
+  elseif how == "stdout" and name == "stderr" then
+    return ends.numbers[2]
+  elseif how == "null" then
+    ours, theirs = core.null()
+    ends[#ends + 1] = ours
+    return ours and ours:number(), theirs
+  elseif how ~= "pipe" then
+    error(("option '%s' cannot be '%s'"):format(name, how), 0)
+  end
+  ours, theirs = core.pipe(name == "stdin")
+  if not ours then
+    return nil, theirs
+  end
+  ends[#ends + 1] = theirs
+  local streams = require "cordon.internal.streams"
+  process[name] = (name == "stdin" and streams.writer or streams.reader)(ours, name)
+  process[name].process = process -- whoever holds a stream keeps its process from the collector
+  return theirs:number()
+end
+
+local function close_ends(ends)
+  for _, descriptor in ipairs(ends) do
+    descriptor:close()
+  end
+end
+
+local function send_plan(process, arrangement, deadline, ends)
+  local channel, problem = pool.take(arrangement.kind)
+  if not channel then
+    return nil, problem
+  end
+  process.channel = channel
+  if deadline then
+    arrangement.plan:set("timeout", math.max(1, math.ceil((deadline - task.now()) * 1e6)))
+  end
+  local sent, failure =
+    core.send_plan(channel, table.concat(arrangement.plan), table.unpack(ends.numbers))
+  process.running = sent
+  pool.replenish(arrangement.kind)
+  if not swept then
+    swept = true
+    process.site:own(task.start(task.shield, require("cordon.internal.temp").sweep))
+  end
+  return sent, failure
+end
+
+-- Gives the sandbox's first message.
+local function attempt(process, isolation, settings, deadline, ends)
+  process.site.stubs = {}
+  local arrangement, problem = isolation.arrange(settings, process.site)
+  if not arrangement then
+    return nil, problem
+  elseif task.cancelled() then
+    task.yield()
+  end
+  process.at = arrangement.at
+  local sent, failure = send_plan(process, arrangement, deadline, ends)
+  if not sent then
+    return nil, failure
+  end
+  return process:hear()
+end
+
+local function launch(process, isolation, settings, deadline, ends)
+  while true do
+    local message, problem = attempt(process, isolation, settings, deadline, ends)
+    if not message or message.type == "started" then
+      return message, problem
+    end
+    process.channel:close()
+    if not (isolation.adapt and isolation.adapt(message, process.site)) then
+      return nil, errors.new(message.word, message.text, HINTS[message.word])
+    end
+  end
+end
+
+--- Fills in `process`, which its caller closes on any failure.
+---@param process cordon.Process
+---@param settings cordon.internal.Settings
+---@param stdio string[] how each of the three streams is connected
+---@return cordon.core.Message? started, cordon.Error?
+return function(process, settings, stdio)
+  local deadline = settings.timeout and task.now() + settings.timeout
+  if not ISOLATIONS[settings.isolation] then
+    return nil, errors.usage("invalid", ("there is no isolation '%s'"):format(settings.isolation))
+  end
+  local problem
+  process.site, problem = Site.open(settings)
+  local ends = { numbers = {} }
+  local _ <close> = task.defer(close_ends, ends)
+  for index, how in ipairs(stdio) do
+    if not problem then
+      ends.numbers[index], problem = open_stream(process, index, how, ends)
+    end
+  end
+  if problem then
+    return nil, problem
+  end
+  local isolation = require("cordon.internal.sandbox." .. settings.isolation)
+  return launch(process, isolation, settings, deadline, ends)
+end

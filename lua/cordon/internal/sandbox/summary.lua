@@ -1,0 +1,76 @@
+-- Words for the end of a run, on stderr.
+
+local summary = {}
+
+local MOST_NAMED = 5
+local LIMITS = {
+  timeout = "timed out (--timeout)",
+  cpu_time = "stopped: it used up its CPU time (--cpu-time)",
+  memory = "stopped: it passed its memory limit (--memory)",
+  max_output = "stopped: it passed its output limit (--max-output)",
+  scratch = "stopped: it passed its scratch space (--scratch)",
+}
+
+local function describe(changes)
+  local counts, names, parts = {}, {}, {}
+  for index, change in ipairs(changes) do
+    counts[change.kind] = (counts[change.kind] or 0) + 1
+    names[#names + 1] = index <= MOST_NAMED and change.path or nil
+  end
+  for _, kind in ipairs { "added", "modified", "deleted" } do
+    parts[#parts + 1] = counts[kind] and counts[kind] .. " " .. kind
+  end
+  local more = #changes > MOST_NAMED and (" and %d more"):format(#changes - MOST_NAMED) or ""
+  local total = #changes == 1 and "1 change" or #changes .. " changes"
+  return ("%s (%s): %s%s"):format(total, table.concat(parts, ", "), table.concat(names, ", "), more)
+end
+
+local function show_commit(result, out)
+  local held, applied = {}, {}
+  for _, change in ipairs(result.held_back) do
+    held[change.path] = true
+  end
+  for _, change in ipairs(result.changes) do
+    applied[#applied + 1] = not held[change.path] and change or nil
+  end
+  if applied[1] then
+    out:note("committed ", describe(applied))
+  end
+  for index, change in ipairs(result.held_back) do
+    if index > MOST_NAMED * 4 then
+      return out:note(("held back %d more; --json lists all"):format(#result.held_back - index + 1))
+    end
+    out:note("held back ", change.path, ": ", change.reason)
+  end
+end
+
+local function show_changes(result, out)
+  if result.committed then
+    show_commit(result, out)
+  elseif result.exported then
+    out:note("exported ", describe(result.changes))
+  else
+    out:note("discarded ", describe(result.changes))
+    if result.committed == nil and result.exported == nil then
+      out:note "to keep changes, pass --commit or --export DIR"
+    else
+      out:note "they were not kept because the command did not succeed"
+    end
+  end
+end
+
+---@param result cordon.RunResult
+---@param out cordon.Output
+function summary.show(result, out)
+  if result.limit or result.status == "cancelled" then
+    out:note(LIMITS[result.limit] or "cancelled")
+  end
+  if result.scratch_full then
+    out:note "the scratch space was full; --scratch SIZE gives more"
+  end
+  if result.changes[1] then
+    show_changes(result, out)
+  end
+end
+
+return summary

@@ -1,0 +1,181 @@
+-- What a `native` sandbox sees: a set of mounts, put in the order in which they must be made.
+
+local Plan = require "cordon.internal.sandbox.plan"
+local errors = require "cordon.errors"
+local fs = require "cordon.core.fs"
+local system = require "cordon.internal.sandbox.system"
+
+local contains = system.contains
+
+---@class cordon.internal.Step
+---@field name string
+---@field target string
+---@field source? string a path of the host's, or the content of a file or link
+---@field flags? integer
+---@field layers? string the directory on disk that holds an overlay's changes
+---@field order? integer
+
+---@class cordon.internal.View
+---@field steps cordon.internal.Step[]
+---@field package shown cordon.internal.Step[] those that show the host's files
+---@field package guards cordon.internal.Step[] those that cover a part of another
+local View = {}
+View.__index = View
+
+local MOST_LINKS = 40
+
+---@return cordon.internal.View
+function View.new()
+  return setmetatable({ steps = {}, shown = {}, guards = {} }, View)
+end
+
+---@param step cordon.internal.Step
+function View:add(step)
+  step.order = #self.steps + 1
+  self.steps[step.order] = step
+end
+
+--- Adds a step that shows `origin`, a path of the host's, or a view or copy of it.
+---@param step cordon.internal.Step
+---@param origin? string the step's source by default
+function View:show(step, origin)
+  self:add(step)
+  self.shown[#self.shown + 1] =
+    { name = step.name, target = step.target, source = origin or step.source }
+end
+
+--- Whether `path` can already be seen at its own place; with `writable`, changed too.
+---@param path string
+---@param writable? boolean
+---@return boolean
+function View:has(path, writable)
+  for _, step in ipairs(self.shown) do
+    if step.source == step.target and contains(step.target, path) then
+      if not writable or step.name ~= "read" then
+        return true
+      end
+    end
+  end
+  return false
+end
+
+--- Makes each link on the way to `path` lead where it does on the host.
+---@param path string absolute
+function View:add_links(path)
+  local here, rest = "", path
+  for _ = 1, MOST_LINKS do
+    local target
+    while not target and rest:find "[^/]" do
+      local name
+      name, rest = rest:match "^/*([^/]+)(.*)$"
+      local next_place = name == ".." and (here:match "^(.*)/" or "") or here .. "/" .. name
+      target = name ~= ".." and name ~= "." and fs.readlink(next_place)
+      if target then
+        self:add { name = "link", target = next_place, source = target }
+      elseif name ~= "." then
+        here = next_place
+      end
+    end
+    if not target then
+      return
+    end
+    here, rest = target:byte() == 47 and "" or here, target .. rest
+  end
+end
+
+local function refuse_grant(path, flag, why)
+  return errors.usage("invalid", ("%s %s: %s"):format(flag, path, why))
+end
+
+-- The sandbox has its own of these, and the host's sockets lie in /run.
+local NOT_WITH_ROOT = { proc = true, dev = true, tmp = true, run = true }
+
+local function grant_root(self, writable)
+  for _, name in ipairs(require("cordon.fs").list "/" or {}) do
+    local status = not NOT_WITH_ROOT[name] and fs.stat("/" .. name, false)
+    if status and (status.kind == "directory" or status.kind == "file") then
+      self:grant("/" .. name, writable)
+    end
+  end
+end
+
+--- Shows a path of the host's at its own place.
+---@param path string
+---@param writable boolean
+---@return cordon.Error?
+function View:grant(path, writable)
+  local flag = writable and "--write" or "--read"
+  local real, problem = fs.realpath(path)
+  if not real then
+    ---@cast problem -nil
+    return errors.usage(problem.code, flag .. ": " .. problem.message)
+  elseif real == "/" then
+    return grant_root(self, writable)
+  elseif contains("/proc", real) or real == "/dev" then
+    return refuse_grant(path, flag, "the sandbox has its own")
+  end
+  if writable or not self:has(real) then
+    local flags = Plan.LENT | (writable and Plan.CONNECT or 0)
+    self:show { name = writable and "write" or "read", target = real, source = real, flags = flags }
+  end
+  if path ~= real then
+    self:add_links(path:byte() == 47 and path or fs.cwd() .. "/" .. path)
+  end
+end
+
+--- Each place at which the host's `path` can be seen, and whether it can be changed there.
+---@param path string
+---@return table<string, boolean>
+function View:places_of(path)
+  local places = {}
+  if system.is_shared(path) then
+    places[path] = false
+  end
+  for _, step in ipairs(self.shown) do
+    if contains(step.source, path) then
+      local place = step.target .. path:sub(#step.source + 1)
+      places[place] = places[place] or step.name == "write"
+    end
+  end
+  return places
+end
+
+--- The first path of the host's under `directory` that the sandbox is shown.
+---@param directory string
+---@return string?
+function View:shown_under(directory)
+  for _, step in ipairs(self.shown) do
+    if contains(directory, step.source) then
+      return step.source
+    end
+  end
+end
+
+---@param name "hide"|"freeze"
+---@param target string
+function View:guard(name, target)
+  self.guards[#self.guards + 1] = { name = name, target = target }
+end
+
+-- A path's parent is shorter than it is. At one path, the step added later covers the earlier.
+local function outer_first(one, other)
+  if #one.target ~= #other.target then
+    return #one.target < #other.target
+  end
+  return one.order < other.order
+end
+
+---@param plan cordon.internal.Plan
+function View:describe(plan)
+  table.sort(self.steps, outer_first)
+  for _, steps in ipairs { self.steps, self.guards } do
+    for _, step in ipairs(steps) do
+      if step.layers then
+        plan:add("layers", step.layers)
+      end
+      plan:add(step.name, step.target, step.source, step.flags)
+    end
+  end
+end
+
+return View

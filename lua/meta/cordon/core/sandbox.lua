@@ -1,0 +1,33 @@
+---@meta cordon.core.sandbox
+-- The launcher and the channels of sandboxes (host/bind/sandbox.c, host/sandbox/channel.h).
+
+---@class cordon.core.Message
+---@field type "started"|"ended"|"failed"
+---@field word string
+---@field text string
+---@field code? integer
+---@field signal? integer
+---@field wall_us integer
+---@field cpu_us integer
+---@field max_rss_kb integer
+---@field scratch_full boolean
+---@field [integer] cordon.core.Descriptor
+
+---@class cordon.core.sandbox
+---@field NAMESPACES integer
+---@field HOST_NETWORK integer
+---@field ALLOW_DEBUG integer
+---@field ALLOW_NAMESPACES integer
+---@field STAND_IN integer
+---@field start_launcher fun(): cordon.core.Work
+---@field create fun(kind: integer): cordon.core.Descriptor?, cordon.Error?
+---@field send_plan fun(channel: cordon.core.Descriptor, plan: string, ...: integer): true?, cordon.Error?
+---@field send_signal fun(channel: cordon.core.Descriptor, number: integer): true?, cordon.Error?
+---@field send_stop fun(channel: cordon.core.Descriptor, reason: string)
+---@field receive fun(channel: cordon.core.Descriptor): cordon.core.Message|false|nil, cordon.Error?
+---@field pipe fun(host_writes: boolean): cordon.core.Descriptor?, any
+---@field null fun(): cordon.core.Descriptor?, cordon.Error?
+---@field mounts_changed fun(table: cordon.core.Descriptor): boolean
+local sandbox = {}
+
+return sandbox
