@@ -68,12 +68,17 @@ local function check_delivery(options)
   end
 end
 
+-- As `json.array`, without the cost of loading that module.
+local function empty_list()
+  return setmetatable({}, require("cordon.core.json").Array)
+end
+
 local function complete(result, options)
   result.stdout, result.stderr = result.stdout or "", result.stderr or ""
-  result.changes = result.changes or require("cordon.core.json").array()
+  result.changes = result.changes or empty_list()
   if options.commit then
     result.committed = result.committed or false
-    result.held_back = result.held_back or require("cordon.core.json").array()
+    result.held_back = result.held_back or empty_list()
   end
   return result
 end
