@@ -211,6 +211,22 @@ static bool write_object(lua_State *L, encoder *state, int table, int order, ste
     return true;
 }
 
+/* Writes a copy in which each absent field that the list on top of the stack names is null. */
+static bool write_with_nulls(lua_State *L, encoder *state, int table, step *path) {
+    int names = lua_gettop(L), copy = names + 1;
+    lua_newtable(L);
+    for (lua_Integer i = 1; lua_rawgeti(L, names, i) == LUA_TSTRING; i++) {
+        lua_pushlightuserdata(L, NULL);
+        lua_rawset(L, copy);
+    }
+    lua_settop(L, copy);
+    for (lua_pushnil(L); lua_next(L, table); lua_rawset(L, copy)) {
+        lua_pushvalue(L, -2);
+        lua_insert(L, -2);
+    }
+    return write_object(L, state, copy, 0, path);
+}
+
 static bool write_table(lua_State *L, encoder *state, int table, const step *parent) {
     step path = {.parent = parent, .table = lua_topointer(L, table)};
     for (const step *above = parent; above; above = above->parent)
@@ -231,6 +247,9 @@ static bool write_table(lua_State *L, encoder *state, int table, const step *par
         lua_rawget(L, marker);
         if (lua_rawequal(L, -1, ORDERED_PAIRS))
             return write_object(L, state, table, state->sorted ? 0 : marker, &path);
+        lua_pushliteral(L, "__nulls");
+        if (lua_rawget(L, marker) == LUA_TTABLE)
+            return write_with_nulls(L, state, table, &path);
     }
     return lua_rawlen(L, table) > 0 ? write_array(L, state, table, &path)
                                     : write_object(L, state, table, 0, &path);

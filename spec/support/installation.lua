@@ -26,6 +26,7 @@ function installation.prove(prefix, wrapper)
   assert.equal(private_files(support.build_dir), private_files(prefix))
   assert.equal(support.output { support.program, "list" }, cordon "list")
   assert.equal(prefix .. "\n", cordon "plugin.lua")
+  assert.equal("abc", cordon("run", "--", "cat", "abc"))
   assert.equal(support.output { "sha256sum", "abc", cwd = cwd }, cordon("hash", "abc"))
 end
 

@@ -56,6 +56,8 @@ end
 
 --- Everything that this process holds now. `temporary` is the directory in its TMPDIR.
 function leaks.survey(temporary)
+  -- Sandboxes that were prepared ahead would go by themselves, but only after seconds.
+  require("cordon.internal.sandbox.pool").drain()
   local found = {}
   local keeper = add_children(found)
   add_descriptors(found)

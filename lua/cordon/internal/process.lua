@@ -58,6 +58,8 @@ local STATUS_OF_LIMIT = {
   max_output = "output_limit",
   scratch = "output_limit",
 }
+-- In JSON these fields are null when they have no value.
+local EXIT = { __nulls = { "code", "signal" } }
 local SIGNALS = { HUP = 1, INT = 2, QUIT = 3, KILL = 9, USR1 = 10, USR2 = 12, TERM = 15 }
 SIGNALS.CONT, SIGNALS.STOP, SIGNALS.WINCH = 18, 19, 28
 
@@ -88,7 +90,7 @@ function process.exit(self, status)
     max_rss_kb = 0,
     isolation = self.isolation,
     enforced = self.enforced or require("cordon.json").array(),
-  }, { __nulls = { "code", "signal" } })
+  }, EXIT)
 end
 
 --- Waits for the sandbox's next message. For cordon's own use.

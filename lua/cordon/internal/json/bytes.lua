@@ -42,6 +42,11 @@ local function spell_object(object)
       result[sibling], order[#order + 1] = in_base64(value), sibling
     end
   end
+  for _, name in ipairs(rawget(getmetatable(object) or {}, "__nulls") or {}) do
+    if result[name] == nil then
+      result[name], order[#order + 1] = json.null, name
+    end
+  end
   return json.object(result, order)
 end
 
