@@ -1,0 +1,263 @@
+-- A conversation with one server: requests matched to responses, many at a time, each under its
+-- own budget. It knows nothing of tools or trust.
+
+local errors = require "cordon.errors"
+local json = require "cordon.json"
+local revisions = require "cordon.internal.mcp.revisions"
+local rpc = require "cordon.internal.mcp.rpc"
+local task = require "cordon.task"
+local transport = require "cordon.internal.mcp.transport"
+
+local OUTBOX = 1024 -- replies and notices that wait for a server which does not read
+local CLIENT = { name = "cordon", version = require("cordon.core.runtime").version }
+
+--- None may wait for a response, since the reader calls them.
+---@class cordon.mcp.Listeners
+---@field notification? fun(message: cordon.mcp.Message)
+---@field request? fun(message: cordon.mcp.Message) to answer with `post`; by default only ping is
+---@field stderr? fun(chunk: string)
+---@field ended? fun(problem: cordon.Error)
+
+---@class cordon.mcp.Session
+---@field server cordon.mcp.Server
+---@field transport cordon.mcp.Transport
+---@field revision? cordon.mcp.Revision set by `agree`
+---@field failure? cordon.Error why it is over
+---@field package listeners cordon.mcp.Listeners
+---@field package pending table<any, { stdout: integer, stderr: integer, done: cordon.Event }>
+---@field package noise { stdout: integer, stderr: integer } bytes so far that answered no request
+---@field package last_id integer
+---@field package outbox cordon.Queue
+---@field package courier cordon.Task
+local Session = {}
+Session.__index = Session
+
+local function fail_pending(self, problem)
+  for _, call in pairs(self.pending) do
+    call.done:set(nil, problem)
+  end
+end
+
+-- What answers no request counts against every request that is waiting meanwhile.
+local function charge(self, stream, bytes)
+  local total, limit = self.noise[stream] + bytes, self.server.max_output
+  self.noise[stream] = total
+  for _, call in pairs(self.pending) do
+    if total - call[stream] > limit then
+      call.done:set(nil, transport.over_limit(stream, limit))
+    end
+  end
+end
+
+local function on_response(self, message, bytes)
+  -- Some servers give a number back as text.
+  local id = message.id
+  local call = self.pending[type(id) == "string" and tonumber(id) or id]
+  if call and self.noise.stdout - call.stdout + bytes > self.server.max_output + 2 then
+    return call.done:set(nil, transport.over_limit("stdout", self.server.max_output))
+  elseif call then
+    return call.done:set(message, nil, bytes)
+  end
+  -- An error without an id says that a request was unreadable, which is plain if only one waits.
+  local first, only = next(self.pending)
+  if only and (id == nil or id == json.null) and not next(self.pending, first) then
+    return only.done:set(message, nil, bytes)
+  end
+  charge(self, "stdout", bytes)
+end
+
+local function on_message(self, message, kind, bytes)
+  if kind == "response" then
+    return on_response(self, message, bytes)
+  end
+  charge(self, "stdout", bytes)
+  local listener = self.listeners[kind]
+  if listener then
+    listener(message)
+  elseif kind == "request" and message.method == "ping" then
+    self:post(rpc.result(message.id, {}))
+  elseif kind == "request" then
+    self:post(rpc.error(message.id, rpc.METHOD_NOT_FOUND, "Method not found"))
+  end
+end
+
+local function end_with(self, problem)
+  self.failure = self.failure or problem
+  self.outbox:close()
+  fail_pending(self, self.failure)
+end
+
+local function receiver_of(self)
+  local listeners = self.listeners
+  return {
+    message = function(message, kind, bytes)
+      on_message(self, message, kind, bytes)
+    end,
+    noise = function(stream, bytes, chunk)
+      charge(self, stream, bytes)
+      if chunk and listeners.stderr then
+        listeners.stderr(chunk)
+      end
+    end,
+    fault = function(problem)
+      fail_pending(self, problem)
+    end,
+    ended = function(problem)
+      end_with(self, problem)
+      if listeners.ended then
+        listeners.ended(problem)
+      end
+    end,
+  }
+end
+
+local function carry_outbox(self)
+  for message in self.outbox.pop, self.outbox do
+    self.transport:send(message)
+  end
+end
+
+--- Sends a reply or a notification later, without waiting and with no word of failure.
+---@param message cordon.mcp.Message
+function Session:post(message)
+  if #self.outbox < OUTBOX then
+    self.outbox:push(message)
+  end
+end
+
+---@param method string
+---@param params? table
+---@return true?, cordon.Error?
+function Session:notify(method, params)
+  local sent, problem = self.transport:send(rpc.notification(method, params))
+  return sent, problem and (self.failure or problem)
+end
+
+local Call = {}
+
+-- Tells the server of a request that was given up. Over stateless HTTP, hanging up has said so.
+function Call.__close(call)
+  local self = call.session
+  self.pending[call.id] = nil
+  local hung_up = self.transport.kind == "http" and self.revision and self.revision.stateless
+  if not (call.settled or hung_up or self.failure or not self.revision) then
+    self:post(rpc.notification("notifications/cancelled", { requestId = call.id }))
+  end
+end
+
+--- Sends a request as it is, under an id of the session's, and gives the response, nil and its size.
+---@param method string
+---@param params? table
+---@param how? cordon.mcp.Sending
+---@return cordon.mcp.Message?, cordon.Error?, integer?
+function Session:exchange(method, params, how)
+  if self.failure then
+    return nil, self.failure
+  end
+  local id, noise = self.last_id + 1, self.noise
+  local call <close> = setmetatable(
+    { session = self, id = id, stdout = noise.stdout, stderr = noise.stderr, done = task.event() },
+    Call
+  )
+  self.last_id, self.pending[id] = id, call
+  local sent, unsent = self.transport:send(rpc.request(id, method, params), how)
+  if not sent then
+    call.done:set(nil, unsent)
+  end
+  local response, problem, bytes = call.done:wait()
+  call.settled = response ~= nil or not sent
+  return response, problem, bytes
+end
+
+local function with_meta(params, revision)
+  local meta = params._meta or {}
+  meta[revisions.meta.version], meta[revisions.meta.client] = revision.name, CLIENT
+  meta[revisions.meta.capabilities], params._meta = {}, meta
+  return params
+end
+
+local function server_error(method, given)
+  local failure = rpc.object(given) or {}
+  local text = type(failure.message) == "string" and failure.message:sub(1, 2000) or "no reason given"
+  local code = math.type(failure.code) and (" (%s)"):format(failure.code) or ""
+  local problem = errors.new("server_error", ("%s failed: %s%s"):format(method, text, code))
+  return rawset(problem, "rpc", failure)
+end
+
+--- Gives the result, nil and its size. A JSON-RPC error has the code "server_error", and the error
+--- object in `rpc`.
+---@param method string
+---@param params table gains `_meta` in a stateless revision
+---@param how? cordon.mcp.Sending
+---@param revision? cordon.mcp.Revision instead of the agreed one
+---@return table?, cordon.Error?, integer?
+function Session:request(method, params, how, revision)
+  revision = revision or self.revision
+  if revision and revision.stateless then
+    params = with_meta(params, revision)
+  end
+  local response, problem, bytes = self:exchange(method, params, how)
+  if not response then
+    return nil, problem
+  elseif response.error ~= nil and response.error ~= json.null then
+    return nil, server_error(method, response.error)
+  elseif not rpc.object(response.result) then
+    return nil, errors.new("protocol_error", ("the result of %s is not an object"):format(method))
+  end
+  return response.result, nil, bytes
+end
+
+---@param revision? cordon.mcp.Revision
+function Session:agree(revision)
+  self.revision, self.transport.revision = revision, revision
+end
+
+--- As `task.deadline`, but the error says what is known of the server's trouble.
+---@param seconds? number
+---@param body function
+---@return any, cordon.Error?
+function Session:within(seconds, body, ...)
+  local value, problem = task.deadline(seconds, body, ...)
+  if errors.is(problem, "timeout") and self.transport.explain then
+    problem = self.transport:explain(problem)
+  end
+  return value, problem
+end
+
+function Session:close()
+  end_with(self, errors.new("closed", "the connection is closed"))
+  self.courier:close()
+  self.transport:close()
+end
+Session.__close = Session.close
+
+--- As `close`, without waiting.
+function Session:abort()
+  end_with(self, errors.new("closed", "the connection is closed"))
+  self.transport:abort()
+end
+
+local session = { client = CLIENT }
+
+--- Starts or reaches the server, and sends nothing: cordon.internal.mcp.handshake does.
+---@param server cordon.mcp.Server
+---@param listeners? cordon.mcp.Listeners
+---@return cordon.mcp.Session?, cordon.Error?
+function session.open(server, listeners)
+  local self = setmetatable({
+    server = server,
+    listeners = listeners or {},
+    pending = {},
+    noise = { stdout = 0, stderr = 0 },
+    last_id = 0,
+    outbox = task.queue(),
+  }, Session)
+  local opened, problem = transport.open(server, receiver_of(self))
+  if not opened then
+    return nil, problem
+  end
+  self.transport, self.courier = opened, task.start(carry_outbox, self)
+  return self
+end
+
+return session

@@ -1,0 +1,73 @@
+-- Writes commands as a shell reads them: a provider's name, and the command that approves it.
+
+local words = {}
+
+local SECRETS = { "KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CRED", "COOKIE", "://.*@" }
+
+local function escape(byte)
+  return ("\\x%02x"):format(byte:byte())
+end
+
+local function quote(word)
+  if word:find "^[%w@%%+=:,./_-]+$" then
+    return word
+  elseif utf8.len(word) and not word:find "%c" then
+    return "'" .. word:gsub("'", "'\\''") .. "'"
+  end
+  return "$'" .. word:gsub("[%c'\\\128-\255]", escape) .. "'"
+end
+
+--- One line of UTF-8, and a different one for each different list.
+---@param list string[]
+---@return string
+function words.join(list)
+  local quoted = {}
+  for index, word in ipairs(list) do
+    quoted[index] = quote(word)
+  end
+  return table.concat(quoted, " ")
+end
+
+-- Hints end up in logs, so a value that looks like a secret is left for the user to supply.
+local function shown(name, value)
+  if name == "header" then
+    return (value:gsub(":.*", ": …"))
+  elseif name == "env" then
+    for _, pattern in ipairs(SECRETS) do
+      if value:upper():find(pattern) then
+        return value:match "^[^=]*"
+      end
+    end
+  end
+  return tostring(value)
+end
+
+local function add_flags(list, inputs, values)
+  for _, input in ipairs(inputs) do
+    local name = input[1]
+    local value, flag = values[name], "--" .. name:gsub("_", "-")
+    if value == true then
+      list[#list + 1] = flag
+    elseif value and name ~= "argv" and name ~= "timeout" then
+      for _, each in ipairs(type(value) == "table" and value or { value }) do
+        table.move({ flag, shown(name, each) }, 1, 2, #list + 1, list)
+      end
+    end
+  end
+end
+
+--- The command that reviews and approves this server's tools.
+---@param server cordon.mcp.Server
+---@return string
+function words.approve_command(server)
+  local list, given = { "cordon", "mcp", "approve" }, server.given
+  add_flags(list, require("cordon.internal.mcp.server").inputs, given)
+  add_flags(list, require "cordon.internal.sandbox.inputs", given.sandbox)
+  if given.argv then
+    list[#list + 1] = "--"
+    table.move(given.argv, 1, #given.argv, #list + 1, list)
+  end
+  return words.join(list)
+end
+
+return words

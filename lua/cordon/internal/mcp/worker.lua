@@ -1,0 +1,115 @@
+-- Starts a server's confined process, which sees its own code and its grants and nothing else.
+
+local fs = require "cordon.fs"
+local own_code = require "cordon.internal.mcp.own_code"
+
+local SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+local ADVICE = {
+  {
+    "the server sees only its own code; --read PATH and --write PATH grant more",
+    { "MODULE_NOT_FOUND", "No module named", "ENOENT", "No such file", "EACCES", "EROFS" },
+  },
+  {
+    "the server has no network unless it is granted, as by --net host",
+    { "EAI_AGAIN", "ENOTFOUND", "ENETUNREACH", "name resolution", "Network is unreachable" },
+  },
+  { "the server inherits no variable unless --env NAME passes it", { "environment variable" } },
+}
+
+local worker = {}
+
+--- A hint for a server whose stderr suggests that it met the sandbox.
+---@param stderr string
+---@return string?
+function worker.advice(stderr)
+  for _, advice in ipairs(ADVICE) do
+    for _, sign in ipairs(advice[2]) do
+      if stderr:find(sign, 1, true) then
+        return advice[1]
+      end
+    end
+  end
+  return nil
+end
+
+--- Whether anything that the worker does can outlast it.
+---@param server cordon.mcp.Server
+---@return boolean
+function worker.leaves_traces(server)
+  local sandbox = server.sandbox
+  return (sandbox.write or {})[1] ~= nil
+    or (sandbox.allow_host or {})[1] ~= nil
+    or sandbox.cache ~= nil
+    or sandbox.net == "host"
+    or sandbox.isolation == "none"
+    or (server.stage ~= nil and server.stage.outputs[1] ~= nil)
+end
+
+local function is_granted(grants, path)
+  local real = fs.realpath(path)
+  for _, grant in ipairs(real and grants or {}) do
+    local root = fs.realpath(grant)
+    if root and fs.contains(root, real --[[@as string]]) then
+      return true
+    end
+  end
+  return false
+end
+
+-- The worker starts elsewhere, so a relative path to something granted is made absolute.
+local function anchor_paths(argv, server, base)
+  local staged = {}
+  for _, names in ipairs(server.stage and { server.stage.inputs, server.stage.outputs } or {}) do
+    for _, name in ipairs(names) do
+      staged[name] = true
+    end
+  end
+  for index = 2, #argv do
+    local word = argv[index]
+    if (word:find "^[^/-].*/" or word:find "^%.%.?$") and not staged[fs.normalize(word)] then
+      local path = fs.absolute(word, base)
+      if is_granted(server.sandbox.read, path) or is_granted(server.sandbox.write, path) then
+        argv[index] = path
+      end
+    end
+  end
+end
+
+local function own_path(env)
+  local path
+  for _, entry in ipairs(env or {}) do
+    path = entry == "PATH" and os.getenv "PATH" or entry:match "^PATH=(.*)" or path
+  end
+  return path
+end
+
+local function place(options, server)
+  local cwd, sandbox = server.cwd, server.sandbox
+  if server.stage then
+    options.workspace, options.readonly = server.stage.path, server.stage.inputs
+  elseif cwd and is_granted(sandbox.write, cwd) then
+    options.workspace, options.mode = cwd, "rw"
+  elseif cwd and is_granted(sandbox.read, cwd) then
+    options.workspace, options.mode = cwd, "ro"
+  end
+end
+
+---@param server cordon.mcp.Server
+---@return cordon.Process?, cordon.Error?
+function worker.spawn(server)
+  local base, path = server.cwd or fs.cwd() or "/", own_path(server.sandbox.env)
+  local code = own_code.find(server.argv, base, path)
+  anchor_paths(code.argv, server, base)
+  code.search[#code.search + 1] = SYSTEM_PATH
+  local options = {
+    sandbox = server.sandbox,
+    argv = code.argv,
+    read = code.read,
+    inherit_env = false,
+    env = { PATH = not path and table.concat(code.search, ":") or nil },
+  }
+  place(options, server)
+  return require("cordon").spawn(options)
+end
+
+return worker
