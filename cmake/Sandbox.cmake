@@ -17,3 +17,4 @@ target_link_options(cordon_sandbox PRIVATE -static-pie)
 set_target_properties(cordon_sandbox PROPERTIES
   OUTPUT_NAME cordon-sandbox RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CORDON_PRIVATE_DIR})
 install(TARGETS cordon_sandbox RUNTIME DESTINATION ${CORDON_PRIVATE_DIR})
+install(FILES packaging/apparmor/cordon DESTINATION share/cordon/apparmor)

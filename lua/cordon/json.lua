@@ -166,7 +166,8 @@ local function copy(value, depth)
     result[key] = copy(member, depth + 1)
   end
   local marker = getmetatable(value)
-  return setmetatable(result, (marker == Array or marker == Object) and marker or order_of(value))
+  local is_marker = marker == Array or marker == Object or (marker and rawget(marker, "__nulls"))
+  return setmetatable(result, is_marker and marker or order_of(value))
 end
 
 --- A deep copy, with the same markers and orders.

@@ -11,6 +11,10 @@ describe("cordon new", function()
       "%-%-expect TEXT",
       support.cordon({ "hello.lua", "--help", cwd = directory }).stdout
     )
+    local function run(...)
+      return support.cordon({ "hello.lua", cwd = directory, ... }).code
+    end
+    assert.same({ 0, 1 }, { run(), run("--", "echo", "goodbye") })
   end)
 
   it("never overwrites a file or writes through a link", function()
