@@ -122,7 +122,7 @@ describe("cordon run", function()
 
   describe("on a signal", function()
     local function start(traps, ...)
-      local script = traps .. "; echo ready; for i in $(seq 400); do sleep 0.1; done"
+      local script = traps .. "; echo ready; i=0; while [ $((i += 1)) -lt 400 ]; do sleep 0.1; done"
       local words = { "run", ... }
       table.move({ "--", "sh", "-c", script }, 1, 4, #words + 1, words)
       return support.start_cordon { argv = words, cwd = project }
@@ -137,15 +137,20 @@ describe("cordon run", function()
       end
     end)
 
-    it("ends a command that ignores it", function()
-      for _, name in ipairs { "INT", "TERM" } do
-        local child = start("trap '' " .. name)
-        child:expect "ready"
-        support.wait_until(function()
-          return not child:signal(name)
-        end)
-        assert.equal(137, child:wait().code)
-      end
+    it("ends a command that ignores a request to terminate", function()
+      local child = start "trap '' TERM"
+      child:expect "ready"
+      child:signal "TERM"
+      assert.equal(137, child:wait().code)
+    end)
+
+    it("ends a command that ignores an interrupt, at the second", function()
+      local child = start "trap 'sleep 0.3; echo ignored' INT"
+      child:expect "ready"
+      child:signal "INT"
+      child:expect "ignored"
+      child:signal "INT"
+      assert.equal(137, child:wait().code)
     end)
 
     it("gives the result so far with --json", function()

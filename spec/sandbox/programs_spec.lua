@@ -149,7 +149,7 @@ describe("toolchains under the home directory", function()
     support.setenv("RUSTUP_HOME", nil)
     local entries =
       " .cargo/bin .pyenv/shims .nvm/versions/node/v1/bin .local/share/mise/installs/t/1/bin .local/bin ."
-    support.setenv("PATH", "/usr/bin:/bin" .. entries:gsub(" ", ":" .. home .. "/"))
+    support.setenv("PATH", entries:gsub(" (%S+)", home .. "/%1:") .. "/usr/bin:/bin")
   end)
 
   it("work, also from a shell", function()

@@ -59,11 +59,9 @@ static void confine(const sandbox *self, cd_message *ready) {
     if (!(self->kind & CD_KIND_HOST_NETWORK))
         cd_message_attach(ready, make_network());
     must(unshare(CLONE_NEWCGROUP), "create a cgroup namespace");
-    if (self->stands_in) {
+    if (self->stands_in)
         hear_init(self); /* it has written the maps */
-        identity_stand_in(self);
-    }
-    identity_drop_capabilities();
+    identity_give_up(self);
     /* 1, unlike 0, also keeps a dump from a program that the host's core_pattern names. */
     lower_limit(RLIMIT_CORE, 1, "core dumps");
     must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");

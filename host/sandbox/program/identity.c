@@ -134,17 +134,27 @@ void identity_map_command(const sandbox *self) {
                                      "map the sandbox's user");
 }
 
-void identity_stand_in(const sandbox *self) {
+static void stand_in(const sandbox *self) {
     unsigned id = id_inside(self);
     must(setgroups(0, NULL), "leave root's groups");
     must(setresgid(id, id, id), "change the group");
     must(setresuid(id, id, id), "change the user");
 }
 
+/* The kernel takes a process whose root is covered for one in a chroot, and gives it no user
+ * namespace. The new root covers the host's, so init stands in the new one for a moment. */
+static int new_namespace_in_init(const sandbox *self, uid_t uid, gid_t gid) {
+    CD_AUTO_CLOSE int host_root = must(open("/", O_PATH | O_CLOEXEC), "open the host's root");
+    must(chroot("."), "enter the new root");
+    int namespace = new_namespace(self->proc, uid, gid);
+    must(fchdir(host_root) || chroot(".") || fchdir(self->root) ? -1 : 0, "leave the new root");
+    return namespace;
+}
+
 int identity_lend(const sandbox *self, int mount, uid_t uid, gid_t gid) {
     if (lent.namespace < 0 || lent.uid != uid || lent.gid != gid) {
         cd_close(&lent.namespace);
-        lent.namespace = new_namespace(self->proc, uid, gid);
+        lent.namespace = new_namespace_in_init(self, uid, gid);
         lent.uid = uid;
         lent.gid = gid;
     }
@@ -174,11 +184,13 @@ static int limit_capabilities(uint32_t kept) {
     return (int)syscall(SYS_capset, &header, sets);
 }
 
-void identity_drop_capabilities(void) {
+void identity_give_up(const sandbox *self) {
     int capability = 0;
     while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
         capability++;
     must(errno == EINVAL && capability > CAP_AUDIT_READ ? 0 : -1, "empty the bounding set");
+    if (self->stands_in)
+        stand_in(self);
     must(limit_capabilities(0), "drop capabilities");
 }
 

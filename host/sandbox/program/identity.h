@@ -14,8 +14,6 @@ int identity_widen(void);
 void identity_map_self(const sandbox *self);
 /* In init, for root: maps the user namespace of the command's process. */
 void identity_map_command(const sandbox *self);
-/* In that process, afterwards. */
-void identity_stand_in(const sandbox *self);
 
 /* Makes the files of `uid` and `gid` in a detached mount appear as CD_STAND_IN's. Returns -1 where
  * the kernel or the file system cannot. */
@@ -23,8 +21,8 @@ int identity_lend(const sandbox *self, int mount, uid_t uid, gid_t gid);
 /* Gives the command what init has made for it. An empty `name` means `directory` itself. */
 void identity_give(const sandbox *self, int directory, const char *name);
 
-/* Gives up every capability, for good. */
-void identity_drop_capabilities(void);
+/* In the command's process: gives up root, and every capability, for good. */
+void identity_give_up(const sandbox *self);
 /* Keeps only those that watching and ending the tree need. */
 void identity_keep_watching(void);
 

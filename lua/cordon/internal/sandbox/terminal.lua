@@ -20,12 +20,14 @@ local function forward_keys(process)
       while master:write(queue:pop()) do
       end
     end)
-    for typed in keys.read, keys, 4096 do
+    local typed = keys:read()
+    while typed do
       recent = recent:sub(1 - #ESCAPE) .. typed
       if recent:find(ESCAPE, 1, true) then
         process:stop "cancelled"
       end
       queue:push(typed)
+      typed = keys:read()
     end
   end)
 end
