@@ -21,7 +21,8 @@ typedef struct start_work {
 } start_work;
 
 static int start_run(cd_work *work) {
-    return cd_launcher_start(&((start_work *)work)->launcher, work->host->private_dir, &work->error);
+    return cd_launcher_start(&((start_work *)work)->launcher, work->host->private_dir,
+                             &work->error);
 }
 
 /* The launcher that it replaces has died, and the release reaps it. */
@@ -114,9 +115,12 @@ static int receive(lua_State *L) {
         lua_pushboolean(L, false);
         return 1;
     }
-    cd_descriptor *received[2];
-    lua_createtable(L, CD_COUNT(received), 8);
-    for (size_t i = 0; i < CD_COUNT(received); i++) {
+    enum {
+        MOST = 2
+    };
+    cd_descriptor *received[MOST];
+    lua_createtable(L, MOST, 8);
+    for (size_t i = 0; i < MOST; i++) {
         received[i] = cd_descriptor_new(L);
         lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
@@ -124,7 +128,7 @@ static int receive(lua_State *L) {
     int status = cd_channel_receive(channel, &message, false);
     if (status <= 0)
         return status < 0 ? cd_push_errno(L, "hear from", "the sandbox") : 0;
-    for (size_t i = 0; i < CD_COUNT(received); i++) {
+    for (size_t i = 0; i < MOST; i++) {
         if ((int)i < message.descriptor_count) {
             received[i]->fd = message.descriptors[i];
             message.descriptors[i] = -1;

@@ -52,8 +52,10 @@ int cd_channel_send(int channel, const cd_message *message, bool wait) {
 int cd_channel_receive(int channel, cd_message *message, bool wait) {
     rights control;
     struct iovec body = {message, BODY_SIZE};
-    struct msghdr packet = {
-        .msg_iov = &body, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+    struct msghdr packet = {.msg_iov = &body,
+                            .msg_iovlen = 1,
+                            .msg_control = &control,
+                            .msg_controllen = sizeof control};
     ssize_t length;
     message->descriptor_count = 0;
     /* A peer that left with unread messages gives ECONNRESET once, ahead of its last words. */

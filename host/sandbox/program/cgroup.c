@@ -61,8 +61,9 @@ void cgroup_enter(sandbox *self) {
 bool cgroup_ran_out(const sandbox *self) {
     static const char field[] = "\noom_kill ";
     char text[512];
-    if (self->cgroup < 0 || (cd_read_text(self->cgroup, "memory.events", text, sizeof text) < 0 &&
-                             cd_read_text(self->cgroup, "memory.oom_control", text, sizeof text) < 0))
+    if (self->cgroup < 0 ||
+        (cd_read_text(self->cgroup, "memory.events", text, sizeof text) < 0 &&
+         cd_read_text(self->cgroup, "memory.oom_control", text, sizeof text) < 0))
         return false;
     const char *at = strstr(text, field);
     return at && strtol(at + sizeof field - 1, NULL, 10) > 0;

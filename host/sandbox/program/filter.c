@@ -12,7 +12,8 @@
 
 #include "filters.inc"
 
-#define PROGRAM(instructions) {CD_COUNT(instructions), (struct sock_filter *)(instructions)}
+#define PROGRAM(instructions)                                                                      \
+    { CD_COUNT(instructions), (struct sock_filter *)(instructions) }
 
 static void load(const struct sock_fprog *program) {
     must(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, program, 0, 0), "load the system-call filter");

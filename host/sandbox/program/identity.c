@@ -169,7 +169,8 @@ int identity_lend(const sandbox *self, int mount, uid_t uid, gid_t gid) {
 
 void identity_give(const sandbox *self, int directory, const char *name) {
     if (self->stands_in)
-        must(fchownat(directory, name, CD_STAND_IN, CD_STAND_IN, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH),
+        must(fchownat(directory, name, CD_STAND_IN, CD_STAND_IN,
+                      AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH),
              "give %s to the sandbox's user", name);
 }
 

@@ -34,7 +34,8 @@ static bool close_inherited(void) {
 static bool forget_the_host(void) {
     sigset_t all;
     sigfillset(&all);
-    int null = open("/dev/null", O_RDWR);
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    null = null < 0 ? null : fcntl(null, F_DUPFD_CLOEXEC, CD_LAUNCHER_CHANNEL + 1);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (dup2(null, fd) < 0)
             return false;
@@ -63,7 +64,8 @@ static void create(sandbox *next) {
         cd_message report = {.type = CD_MESSAGE_FAILED};
         snprintf(report.text, sizeof report.text, "cannot create %s: %s",
                  passing ? "a process" : "namespaces", strerror(errno));
-        snprintf(report.word, sizeof report.word, passing ? "sandbox_failed" : "sandbox_unavailable");
+        snprintf(report.word, sizeof report.word,
+                 passing ? "sandbox_failed" : "sandbox_unavailable");
         cd_channel_send(next->control, &report, false);
     }
 }

@@ -68,7 +68,7 @@ void overlay_mount(sandbox *self, const record *step) {
     /* A record just before the step names its layers on disk. */
     bool on_disk = step > self->plan.records && record_is(step - 1, "layers");
     int layers = on_disk ? init_add_disk(self, step[-1].text) : self->backstage;
-    CD_AUTO_CLOSE int upper = open_layer(self, layers, "upper");
+    int upper = open_layer(self, layers, "upper");
     CD_AUTO_CLOSE int work = open_layer(self, layers, "work");
     /* Without user attributes the mount succeeds, and removing a directory later gives EIO. */
     if (fsetxattr(work, "user.cordon", "", 0, 0) < 0)
@@ -89,8 +89,8 @@ void overlay_mount(sandbox *self, const record *step) {
     if (mount("overlay", target, "overlay", MS_NOSUID | MS_NODEV, options) < 0)
         give_up(step);
     landlock_allow(self, self->root, step->text + 1, LANDLOCK_TO_WRITE);
-    if (!on_disk) {
+    if (on_disk)
+        close(upper);
+    else
         self->changes = upper;
-        upper = -1;
-    }
 }

@@ -19,8 +19,9 @@
 #include <sys/stat.h>
 
 /* lua/cordon/internal/sandbox/system.lua has the same list. */
-static const char *const system_paths[] = {"/usr",   "/etc",   "/bin",    "/sbin",      "/lib",
-                                           "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store"};
+static const char *const system_paths[] = {"/usr",       "/etc",      "/bin",   "/sbin",
+                                           "/lib",       "/lib32",    "/lib64", "/libx32",
+                                           "/nix/store", "/gnu/store"};
 static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",
                                       "/dev/random", "/dev/urandom", "/dev/tty"};
 static const char *const scratch_directories[] = {"tmp", "var/tmp", "dev/shm"};
@@ -69,7 +70,8 @@ static bool cover(const char *source, const char *target) {
 }
 
 static void protect_proc(void) {
-    static const char *const controls[] = {"proc/sys", "proc/sysrq-trigger", "proc/irq", "proc/bus"};
+    static const char *const controls[] = {"proc/sys", "proc/sysrq-trigger", "proc/irq",
+                                           "proc/bus"};
     for (size_t i = 0; i < CD_COUNT(controls); i++)
         if (cover(controls[i], controls[i]))
             restrict_mount(controls[i], 0, MOUNT_IS_READ_ONLY);

@@ -30,7 +30,8 @@ typedef enum place_kind {
 } place_kind;
 
 /* place.c: opens the absolute `path` in the new root, following no link and making what is missing.
- * For PLACE_EXISTING it makes nothing, opens a last link as itself, and gives -1 if it is absent. */
+ * For PLACE_EXISTING it makes nothing, opens a last link as itself, and gives -1 if it is absent.
+ */
 int place_open(const sandbox *self, const char *path, place_kind kind, bool pinned);
 /* place.c: opens the directory for a new entry at `path`, or gives -1 if that is not on the tmpfs.
  * `*name` becomes the entry's name. */

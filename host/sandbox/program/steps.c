@@ -33,7 +33,7 @@ static void grant(sandbox *self, const record *step, bool writable) {
     if (source < 0 && (step->number & STEP_OPTIONAL))
         return;
     struct stat status;
-    must(source < 0 ? -1 : fstat(source, &status), "open %s", step->data);
+    must(fstat(must(source, "open %s", step->data), &status), "examine %s", step->data);
     CD_AUTO_CLOSE int mount = must(clone_mount(source, AT_RECURSIVE), "mount %s", step->data);
     if (self->stands_in && (step->number & STEP_LENT))
         lend(self, mount, &status, step, writable);
@@ -42,7 +42,8 @@ static void grant(sandbox *self, const record *step, bool writable) {
                    step->number & STEP_PINNED);
     /* A read-only mount does not stop writes to a device, so one works only in a writable grant. */
     bool is_device = writable && strncmp(step->data, "/dev/", strlen("/dev/")) == 0;
-    attach(mount, place, (writable ? 0 : MOUNT_IS_READ_ONLY) | (is_device ? 0 : MOUNT_HAS_NO_DEVICES),
+    attach(mount, place,
+           (writable ? 0 : MOUNT_IS_READ_ONLY) | (is_device ? 0 : MOUNT_HAS_NO_DEVICES),
            step->text);
     if (writable)
         landlock_allow(self, mount, "",
@@ -103,7 +104,8 @@ static void hide(sandbox *self, const record *step) {
     if ((S_ISDIR(status.st_mode) ? mkdirat(self->backstage, name, 0555)
                                  : mknodat(self->backstage, name, S_IFREG, 0)) < 0)
         must(errno == EEXIST ? 0 : -1, "hide %s", step->text);
-    CD_AUTO_CLOSE int source = must(open_without_links(self->backstage, name), "hide %s", step->text);
+    CD_AUTO_CLOSE int source =
+        must(open_without_links(self->backstage, name), "hide %s", step->text);
     CD_AUTO_CLOSE int mount = must(clone_mount(source, 0), "hide %s", step->text);
     attach(mount, place, MOUNT_IS_READ_ONLY, step->text);
 }

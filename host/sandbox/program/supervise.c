@@ -109,11 +109,11 @@ void supervise_prepare(sandbox *self, supervision *watch) {
 }
 
 static int sleep_until_due(const supervision *watch, struct pollfd *watched, nfds_t count) {
-    const gauge *gauges[] = {&watch->wall, &watch->cpu, &watch->memory, &watch->disk};
+    const gauge gauges[] = {watch->wall, watch->cpu, watch->memory, watch->disk};
     int64_t due = INT64_MAX;
     for (size_t i = 0; i < CD_COUNT(gauges); i++)
-        if (gauges[i]->limit > 0 && gauges[i]->due_ns < due)
-            due = gauges[i]->due_ns;
+        if (gauges[i].limit > 0 && gauges[i].due_ns < due)
+            due = gauges[i].due_ns;
     int64_t left = clamp(due - cd_monotonic_ns(), 0, INT64_MAX);
     struct timespec pause = {left / (1000 * MS), left % (1000 * MS)};
     return ppoll(watched, count, due == INT64_MAX ? NULL : &pause, NULL);

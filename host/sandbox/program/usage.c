@@ -103,7 +103,8 @@ static bool add_pages_of_thread(int threads, const char *name, void *user) {
     snprintf(path, sizeof path, "%s/%s", name, sum->file);
     if (cd_read_text(threads, path, text, sizeof text) <= 0 || !strstr(text, sum->private_field))
         return true;
-    sum->private_bytes += field_bytes(text, sum->private_field) + field_bytes(text, sum->swapped_field);
+    sum->private_bytes +=
+        field_bytes(text, sum->private_field) + field_bytes(text, sum->swapped_field);
     sum->shared_bytes += field_bytes(text, sum->shared_field);
     return false;
 }
@@ -137,7 +138,8 @@ int64_t usage_memory(const sandbox *self, int64_t limit) {
         if (!tree_each(self, add_pages, &ways[i]))
             return INT64_MAX;
         /* Mapped and stored shared memory are often the same pages. */
-        total = ways[i].private_bytes + (ways[i].shared_bytes > stored ? ways[i].shared_bytes : stored);
+        total =
+            ways[i].private_bytes + (ways[i].shared_bytes > stored ? ways[i].shared_bytes : stored);
     }
     return total;
 }

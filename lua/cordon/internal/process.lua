@@ -15,7 +15,13 @@ local process = {}
 ---@field stderr? "pipe"|"null"|"inherit"|"stdout"
 
 ---@alias cordon.Status
----|"exited"|"signaled"|"timeout"|"output_limit"|"memory_limit"|"cpu_limit"|"cancelled"
+---| "exited"
+---| "signaled"
+---| "timeout"
+---| "output_limit"
+---| "memory_limit"
+---| "cpu_limit"
+---| "cancelled"
 
 ---@class cordon.Exit
 ---@field status cordon.Status
@@ -185,8 +191,9 @@ function Process:close()
   end
   self.closed = true
   for _, name in ipairs(HANDLES) do
-    if self[name] then
-      self[name]:close()
+    local handle = self[name] ---@type any
+    if handle then
+      handle:close()
     end
   end
 end
@@ -244,8 +251,9 @@ function process.spawn(options)
   end
   local stdio = { options.stdin or "pipe", options.stdout or "pipe", options.stderr or "pipe" }
   local self, failure = process.start(resolved, stdio)
-  for _, name in ipairs(self and resolved.max_output and { "stdout", "stderr" } or {}) do
-    self[name] = self[name] and limited(self, self[name], resolved.max_output)
+  if self and resolved.max_output then
+    self.stdout = self.stdout and limited(self, self.stdout, resolved.max_output)
+    self.stderr = self.stderr and limited(self, self.stderr, resolved.max_output)
   end
   return self, failure
 end

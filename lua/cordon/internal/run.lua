@@ -38,8 +38,8 @@ local run = {}
 ---@class cordon.internal.Attendant
 ---@field connect fun(options: cordon.internal.Settings): string[]
 ---@field attend fun(process: cordon.Process, options: cordon.internal.Settings): cordon.Error?
---- Adds the output to the result. Gives whether a stream passed its limit.
----@field finish fun(process: cordon.Process, options: cordon.internal.Settings, result: table): boolean?
+--- Takes the result too, and adds the output to it. Gives whether a stream passed its limit.
+---@field finish fun(process: cordon.Process, options: cordon.internal.Settings, ...): boolean?
 
 local SHAPE = settings.shape {
   stdin = "string|table|userdata",

@@ -29,7 +29,8 @@ local function check_one(name, given)
   if given.path then
     path, problem = fs.realpath(given.path)
   end
-  return not problem and { name = name, path = path, data = given.data, into = into } or nil, problem
+  return not problem and { name = name, path = path, data = given.data, into = into } or nil,
+    problem
 end
 
 --- The entries, with real paths and normal places.

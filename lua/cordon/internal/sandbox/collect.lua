@@ -2,13 +2,17 @@
 
 local task = require "cordon.task"
 
----@type cordon.internal.Attendant
+---@class cordon.internal.Collect: cordon.internal.Attendant
 local collect = {}
 
 local OUTPUTS = { "stdout", "stderr" }
 
 function collect.connect(options)
-  return { options.stdin and "pipe" or options.inherit_stdin and "inherit" or "null", "pipe", "pipe" }
+  return {
+    options.stdin and "pipe" or options.inherit_stdin and "inherit" or "null",
+    "pipe",
+    "pipe",
+  }
 end
 
 local function gather(process, name, options)

@@ -30,6 +30,7 @@ local STORES = {
 }
 local SECRET_WORDS = { "token", "password", "secret", "credential", "://[^/]*@" }
 local MOST_HOPS = 8
+local BASE_OF_VIRTUALENV = "\nhome%s*=%s*(/[^\r\n%z]*/bin)%f[\r\n%z]"
 
 local function new_needs()
   return { paths = {}, linked = {}, files = {}, env = {} }
@@ -120,7 +121,7 @@ local need_directory
 
 local function need_virtualenv(needs, root, depth)
   table.insert(needs.paths, 1, root)
-  local base = ("\n" .. (read(root .. "/pyvenv.cfg") or "")):match "\nhome%s*=%s*(/[^\r\n%z]*/bin)%f[\r\n%z]"
+  local base = ("\n" .. (read(root .. "/pyvenv.cfg") or "")):match(BASE_OF_VIRTUALENV)
   if base and depth < MOST_HOPS then
     need_directory(needs, base, depth + 1)
   end
@@ -211,15 +212,15 @@ local function need_program(needs, path)
 end
 
 --- What one program needs: itself, and the toolchains of what it links to and of its interpreter.
----@param path string absolute
+---@param program string absolute
 ---@param search string
 ---@param is_strangers fun(path: string): boolean
 ---@return cordon.internal.Needs
-function layouts.of_program(path, search, is_strangers)
-  local needs = new_needs()
+function layouts.of_program(program, search, is_strangers)
+  local needs, path = new_needs(), program ---@type cordon.internal.Needs, string?
   for _ = 1, MOST_HOPS do
     local directory = path and fs.is_program(path) and fs.realpath(parent_of(path))
-    if not directory then
+    if not (path and directory) then
       break
     end
     local place = directory:gsub("/$", "") .. path:match "/[^/]*$"

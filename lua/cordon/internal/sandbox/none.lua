@@ -24,10 +24,11 @@ function none.arrange(settings, site)
   if require "cordon.internal.production"() then
     return nil, errors.refused("production", "CORDON_ENV=production refuses --isolation none")
   end
-  local at, problem = nil, unenforceable(settings)
-  if not problem then
-    at, problem = staging.lay_out(settings, site)
+  local refusal = unenforceable(settings)
+  if refusal then
+    return nil, refusal
   end
+  local at, problem = staging.lay_out(settings, site)
   if not at then
     return nil, problem
   end

@@ -51,9 +51,9 @@ function pool.take(kind)
   if mount_table and core.mounts_changed(mount_table) then
     pool.drain()
   end
-  local channel, problem = spares[kind] and table.remove(spares[kind], 1), nil
-  local restarted = false
+  local channel, restarted = spares[kind] and table.remove(spares[kind], 1), false
   while not channel do
+    local problem
     channel, problem = core.create(kind)
     if errors.is(problem, "busy") then
       task.sleep(0.001)

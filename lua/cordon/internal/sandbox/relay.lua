@@ -3,7 +3,7 @@
 local stdio = require "cordon.core.stdio"
 local task = require "cordon.task"
 
----@type cordon.internal.Attendant
+---@class cordon.internal.Relay: cordon.internal.Attendant
 local relay = {}
 
 local SIGINT, SIGWINCH = 2, 28
@@ -19,7 +19,11 @@ function relay.connect(options)
   if options.max_output then
     return { "inherit", "pipe", "pipe" }
   end
-  return { "inherit", out and "pipe" or "inherit", not err and "inherit" or err == out and "stdout" or "pipe" }
+  return {
+    "inherit",
+    out and "pipe" or "inherit",
+    not err and "inherit" or err == out and "stdout" or "pipe",
+  }
 end
 
 local function forward(process, name, limit)

@@ -40,11 +40,11 @@ end
 ---@return cordon.Change[]?, cordon.Error?
 function results.changes(site)
   local workspace, problem = site:changed()
-  local changes = {}
-  if workspace then
-    changes, problem = workspace:changes()
+  if not workspace then
+    return not problem and json.array() or nil, problem
   end
-  return not problem and without_stubs(site, changes) or nil, problem
+  local changes, failure = workspace:changes()
+  return changes and without_stubs(site, changes), failure
 end
 
 local function capture(process, options, result)
@@ -105,7 +105,9 @@ function results.deliver(process, options, result)
     capture(process, options, result)
   end
   if options.changes ~= false then
-    result.changes, problem = results.changes(site)
+    local changes
+    changes, problem = results.changes(site)
+    result.changes = changes or json.array()
   end
   local ended_itself = result.status == "exited" or result.status == "signaled"
   if options.commit then

@@ -6,7 +6,11 @@ local task = require "cordon.task"
 local settings = {}
 
 ---@alias cordon.Places table<string, string> paths as the command sees them
----@alias cordon.Attachment { path?: string, data?: string, into?: string }
+
+---@class cordon.Attachment
+---@field path? string
+---@field data? string
+---@field into? string
 
 ---@class cordon.SandboxOptions
 ---@field read? string[]
@@ -38,7 +42,7 @@ local settings = {}
 ---@field toolchains? "path"|"program"|"none"
 
 --- The options, with seconds and bytes as numbers and every list present.
----@class cordon.internal.Settings: cordon.CommandOptions
+---@class cordon.internal.Settings: cordon.RunOptions
 ---@field read string[]
 ---@field write string[]
 ---@field hide string[]
@@ -154,6 +158,7 @@ local function join(name, base, given)
 end
 
 local function merge(base, given)
+  ---@type table<string, any>
   local merged = { environments = { base.env or NONE, given.env or NONE } }
   for _, source in ipairs { base, given } do
     for name, value in pairs(source) do

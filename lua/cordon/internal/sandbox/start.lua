@@ -12,7 +12,8 @@ local task = require "cordon.task"
 ---@field at cordon.Places
 
 ---@class cordon.internal.Isolation
----@field arrange fun(settings: cordon.internal.Settings, site: cordon.internal.Site): cordon.internal.Arrangement?, cordon.Error?
+--- Takes the settings and the site.
+---@field arrange fun(...): cordon.internal.Arrangement?, cordon.Error?
 ---@field adapt? fun(failure: cordon.core.Message, site: cordon.internal.Site): boolean
 
 local ISOLATIONS = { native = true, none = true }
@@ -26,19 +27,19 @@ local swept = false
 
 -- Gives the number of the command's end of one stream.
 local function open_stream(process, index, how, ends)
-  local name, ours, theirs = STREAMS[index], nil, nil
+  local name = STREAMS[index]
   if how == "inherit" then
     return index - 1
   elseif how == "stdout" and name == "stderr" then
     return ends.numbers[2]
   elseif how == "null" then
-    ours, theirs = core.null()
-    ends[#ends + 1] = ours
-    return ours and ours:number(), theirs
+    local null, problem = core.null()
+    ends[#ends + 1] = null
+    return null and null:number(), problem
   elseif how ~= "pipe" then
     error(("option '%s' cannot be '%s'"):format(name, how), 0)
   end
-  ours, theirs = core.pipe(name == "stdin")
+  local ours, theirs = core.pipe(name == "stdin")
   if not ours then
     return nil, theirs
   end

@@ -78,7 +78,7 @@ function toolchains.add(view, resolved, settings, site)
   end
   local program = find_program(resolved, site)
   local real = program and fs.realpath(program)
-  if not real or (system.is_shared(real) and system.is_shared(program)) then
+  if not (program and real) or (system.is_shared(real) and system.is_shared(program)) then
     return
   elseif resolved.program:byte() ~= 47 and resolved.program:find("/", 1, true) then
     return add_needs(view, resolved, layouts().of_stranger(program))
