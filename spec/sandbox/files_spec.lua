@@ -239,10 +239,8 @@ describe("the sandbox's files", function()
   end)
 
   it("leave through no link, and block on no FIFO", function()
-    local script = ("echo kept >file; ln -s %s/secret link; ln -s %s way; mkfifo fifo; echo t >/tmp/t; head -c 11 /dev/zero >big"):format(
-      outside,
-      outside
-    )
+    local script = ("echo kept >file; ln -s %s/secret link; ln -s %s way; mkfifo fifo; \z
+      echo t >/tmp/t; head -c 11 /dev/zero >big"):format(outside, outside)
     local capture = { "file", "link", "way/secret", "fifo", "/tmp/t", "big", "absent" }
     local result = sh(script, { capture = capture, max_capture = 10, read = { outside } })
     assert.same({ file = "kept\n", ["/tmp/t"] = "t\n" }, result.captured)

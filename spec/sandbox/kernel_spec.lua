@@ -117,7 +117,8 @@ describe("the sandbox's inheritance", function()
     local function shown(...)
       local words = { "run", ... }
       table.move({ "--", "env" }, 1, 2, #words + 1, words)
-      return support.cordon({ argv = words, env = env, clear_env = true, cwd = support.tmpdir() }).stdout
+      local options = { argv = words, env = env, clear_env = true, cwd = support.tmpdir() }
+      return support.cordon(options).stdout
     end
     assert.equal("HOME=/home/h\nLANG=C\nLC_TIME=C\nPATH=/usr/bin:/bin\nTZ=UTC\n", shown())
     assert.not_matches("CANARY", shown("--isolation", "none"))
@@ -207,7 +208,8 @@ describe("the sandbox's sockets", function()
   it("serve and connect among themselves", function()
     local script = [[
 import socket
-for family, address in (socket.AF_INET, ('localhost', 8080)), (socket.AF_UNIX, '/tmp/s'), (socket.AF_UNIX, 's'), (socket.AF_UNIX, '\0s'):
+for address in ('localhost', 8080), '/tmp/s', 's', '\0s':
+    family = socket.AF_UNIX if isinstance(address, str) else socket.AF_INET
     server, client = socket.socket(family), socket.socket(family)
     server.bind(address); server.listen(); client.connect(address)
     client.send(b'x'); print(server.accept()[0].recv(1).decode(), end='')]]
@@ -220,8 +222,8 @@ describe("Landlock under `native`", function()
     it(("lets renames cross directories at ABI %d"):format(abi), function()
       local available = sandbox.enforces(sh "true", "landlock")
       sandbox.pretend("landlock_abi", abi)
-      local script =
-        "import os; os.mkdir('a'); os.rename('f', 'a/f'); os.truncate('a/f', 1); print(open('a/f').read())"
+      local script = "import os; os.mkdir('a'); os.rename('f', 'a/f'); \z
+        os.truncate('a/f', 1); print(open('a/f').read())"
       local result = python(script, { workspace = support.tree { f = "text" } })
       assert.equal("t\n", output(result))
       assert.equal(available and abi >= 2, sandbox.enforces(result, "landlock"))

@@ -62,8 +62,8 @@ for _, isolation in ipairs { "native", "none" } do
     end)
 
     it("count memory that is in a file with no name", function()
-      local script =
-        "import os, time; f = os.memfd_create('f')\nfor i in range(%d): os.write(f, b'x' * (1 << 20))\ntime.sleep(%s)"
+      local script = "import os, time; f = os.memfd_create('f')\n\z
+        for i in range(%d): os.write(f, b'x' * (1 << 20))\ntime.sleep(%s)"
       assert.equal("memory_limit", python(script:format(100, 20), with { memory = "48M" }).status)
       assert.equal("exited", python(script:format(10, 0.1), with { memory = "48M" }).status)
     end)
@@ -201,7 +201,8 @@ print(count)]]
   it("keep the host's memory flat while a gigabyte passes through", function()
     local script = [[
       local result = require("cordon").run {
-        argv = { "head", "-c", "1073741824", "/dev/zero" }, overflow = "head_tail", max_output = 1000,
+        argv = { "head", "-c", "1073741824", "/dev/zero" },
+        overflow = "head_tail", max_output = 1000,
       }
       print(result.stdout_dropped, io.open("/proc/self/status"):read("a"):match "VmHWM:%s*(%d+)")]]
     local path = support.write(support.tmpdir() .. "/flood.lua", script)

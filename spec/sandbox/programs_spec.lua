@@ -52,7 +52,8 @@ def test_server():
   it("run Node's spawnSync and WebAssembly under a memory limit", function()
     support.need "node"
     local script = [[
-      const module = new Uint8Array([0,97,115,109,1,0,0,0,1,5,1,96,0,1,127,3,2,1,0,7,5,1,1,102,0,0,10,6,1,4,0,65,42,11]);
+      const module = new Uint8Array([0,97,115,109,1,0,0,0,1,5,1,96,0,1,127,
+        3,2,1,0,7,5,1,1,102,0,0,10,6,1,4,0,65,42,11]);
       new WebAssembly.Memory({ initial: 1 });
       const answer = new WebAssembly.Instance(new WebAssembly.Module(module)).exports.f();
       process.stdout.write(require("child_process").spawnSync("echo", [answer]).stdout);]]
@@ -130,8 +131,9 @@ describe("toolchains under the home directory", function()
       [".ssh/id"] = "CANARY",
       [".npmrc"] = "CANARY",
       [".cargo/credentials.toml"] = "CANARY",
-      [".cargo/config.toml"] = '[alias]\nb = "build"\n[registry]\ntoken = "CANARY"\n[registries.x]\ntoken = "CANARY"\n',
-      [".cargo/bin/rustup"] = script 'cat "$HOME/.rustup/toolchains/name" "$HOME/.cargo/config.toml"',
+      [".cargo/config.toml"] = '[alias]\nb = "build"\n\z
+        [registry]\ntoken = "CANARY"\n[registries.x]\ntoken = "CANARY"\n',
+      [".cargo/bin/rustup"] = script "cd; cat .rustup/toolchains/name .cargo/config.toml",
       [".rustup/toolchains/name"] = "rust ",
       [".pyenv/shims/py"] = script 'exec "$HOME/.pyenv/versions/3/bin/python"',
       [".pyenv/versions/3/bin/python"] = script "printf python",
@@ -147,8 +149,8 @@ describe("toolchains under the home directory", function()
     }
     support.setenv("HOME", home)
     support.setenv("RUSTUP_HOME", nil)
-    local entries =
-      " .cargo/bin .pyenv/shims .nvm/versions/node/v1/bin .local/share/mise/installs/t/1/bin .local/bin ."
+    local entries = " .cargo/bin .pyenv/shims .nvm/versions/node/v1/bin \z
+      .local/share/mise/installs/t/1/bin .local/bin ."
     support.setenv("PATH", entries:gsub(" (%S+)", home .. "/%1:") .. "/usr/bin:/bin")
   end)
 

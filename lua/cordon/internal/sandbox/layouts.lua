@@ -172,9 +172,9 @@ end
 
 local function need_stored(needs, path)
   local real = fs.realpath(path)
-  for _, store in ipairs(real and STORES or {}) do
+  for _, store in ipairs(STORES) do
     store = home() .. "/" .. store
-    if system.contains(store, real) then
+    if real and system.contains(store, real) then
       need(needs, store)
     end
   end
