@@ -1,0 +1,13 @@
+-- Fires on a signal or a sanitizer's report. A kill by one of cordon's limits is neither.
+
+---@type cordon.Oracle
+return {
+  -- LeakSanitizer stops the program's threads with ptrace, and fails a clean run without it.
+  allow_syscalls = { "debug" },
+
+  watch = function()
+    return function(run)
+      return run.crash ~= nil
+    end
+  end,
+}

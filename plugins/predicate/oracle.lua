@@ -1,0 +1,16 @@
+-- Fires when a Lua function of the run says so.
+
+---@type cordon.Oracle
+return {
+  fields = { test = "function" },
+  -- The function sees only what was captured, so a control with more output cannot be cleared.
+  whole_output = true,
+
+  check = function(options)
+    return not options.test and "'oracle.test' must be a function, so the spec must be Lua" or nil
+  end,
+
+  watch = function(options)
+    return options.test
+  end,
+}
