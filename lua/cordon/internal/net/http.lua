@@ -18,7 +18,7 @@ local new_inbox = require("cordon.core.stream").inbox
 local http = {}
 
 local READ_AHEAD = 256 * 1024
-local ROUTE_SECONDS = 60
+local ROUTE_SECONDS, LINGER_SECONDS = 60, 1
 local AGENT = "cordon/" .. require("cordon.core.runtime").version
 local HINTS = {
   bad_certificate = "to trust a private authority, set SSL_CERT_FILE to its certificate",
@@ -44,6 +44,7 @@ local HINTS = {
 ---@field package news? cordon.Event
 ---@field package paused? boolean
 ---@field package starved? boolean its reader wants more than the inbox holds
+---@field package lingers_until? number
 ---@field package ended? boolean
 ---@field package problem? cordon.Error
 local Response = common.class(Reader)
@@ -104,9 +105,15 @@ function Response:fill()
 end
 
 function Response:release()
-  if not self.ended then
+  if not (self.ended or self.lingers_until) then
     finish(self)
   end
+end
+
+--- Closes a body that has nothing left to say. If its end comes soon, its connection is kept.
+function Response:leave()
+  self.lingers_until = task.now() + LINGER_SECONDS
+  self:close()
 end
 
 -- libcurl has checked the lines. Those of an interim response come before the last status line.
@@ -127,7 +134,12 @@ end
 ---@param response cordon.internal.Response
 ---@param news cordon.core.HttpNews
 local function deliver(response, news)
-  if news.head then
+  if response.lingers_until then
+    if news.ended or news.data or news.paused or task.now() > response.lingers_until then
+      finish(response)
+    end
+    return
+  elseif news.head then
     response.status, response.headers = news.status, headers_of(news.head)
     response.type = (response.headers["content-type"] or ""):lower():match "^[^;%s]+"
   end
@@ -321,6 +333,11 @@ end
 --- Ends every transfer and connection.
 function Client:close()
   self.driver:close()
+end
+
+--- The same without waiting, as a finalizer must.
+function Client:abort()
+  self.driver:cancel()
 end
 
 --- `guard` gives the reason why an address of a host must not be dialled.
