@@ -199,10 +199,10 @@ static int client_collect(lua_State *L) {
 
 static int new_client(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"open", client_open},    {"parse", client_parse},
-        {"add", client_add},      {"step", client_step},
+        {"open", client_open},     {"parse", client_parse},
+        {"add", client_add},       {"step", client_step},
         {"finish", client_finish}, {"close", client_close},
-        {"__gc", client_collect}, {NULL, NULL},
+        {"__gc", client_collect},  {NULL, NULL},
     };
     client *self = cd_new_object(L, CLIENT, sizeof *self, 1, methods);
     self->exchanges.heap = &cd_host_of(L)->heap;

@@ -114,7 +114,9 @@ describe("MCP over HTTP", function()
 
   it("sends the user's headers and token, but not in place of the protocol's", function()
     local token = support.write(support.tmpdir() .. "/token", "secret\r\n")
-    assert(connect("2026-07-28", { token_file = token, header = { "X-A: 1", "Accept: text/html" } }))
+    assert(
+      connect("2026-07-28", { token_file = token, header = { "X-A: 1", "Accept: text/html" } })
+    )
     local sent = last("server/discover").headers
     assert.same({ "Bearer secret", "1" }, { sent.authorization, sent["x-a"] })
     assert.equal("application/json, text/event-stream", sent.accept)

@@ -93,7 +93,10 @@ describe("fetching a key", function()
       return { revoked_keys = { { fingerprint = revoked.fingerprint, reason = "superseded" } } }
     end
     assert.equal("fetched", with { revoked_keys = { other.fingerprint } })
-    assert.equal("key_revoked", with { revoked_keys = { other.fingerprint, key.fingerprint:upper() } })
+    assert.equal(
+      "key_revoked",
+      with { revoked_keys = { other.fingerprint, key.fingerprint:upper() } }
+    )
     assert.equal("invalid_key", with { revoked_keys = key.fingerprint })
     assert.equal("invalid_key", with { revoked_keys = { "sha256:12" } })
     assert.equal("fetched", with({ revocation_endpoint = "/list" }, revoking(other)))
@@ -101,7 +104,10 @@ describe("fetching a key", function()
     assert.equal("invalid_key", with({ revocation_endpoint = "/list" }, "{}"))
     assert.equal("http_error", with { revocation_endpoint = "/absent" })
     assert.equal("invalid", with { revocation_endpoint = "http://localhost:" .. server.port })
-    assert.equal("private_address", with({ revocation_endpoint = server.url .. "/list" }, revoking(other)))
+    assert.equal(
+      "private_address",
+      with({ revocation_endpoint = server.url .. "/list" }, revoking(other))
+    )
   end)
 
   it("refuses what is no key", function()

@@ -39,8 +39,12 @@ describe("the HTTP client", function()
 
   it("sends and receives, and keeps its connection", function()
     local body = ("é\0"):rep(1 << 19)
-    local response = assert(get("/", { method = "POST", body = body, headers = { A = "1", B = "" } }))
-    assert.same({ 201, "text/plain", "a, b" }, { response.status, response.type, response.headers["x-two"] })
+    local response =
+      assert(get("/", { method = "POST", body = body, headers = { A = "1", B = "" } }))
+    assert.same(
+      { 201, "text/plain", "a, b" },
+      { response.status, response.type, response.headers["x-two"] }
+    )
     assert.is_true(body == response:read_all())
     assert.equal("hello", assert(get "/"):read_all())
     local seen = server:seen()
@@ -97,7 +101,13 @@ describe("the HTTP client", function()
   end)
 
   it("refuses other schemes, odd hosts and broken headers", function()
-    for _, url in ipairs { "file:///etc/passwd", "ftp://localhost/", "localhost", "http://a b/", "http://é/" } do
+    for _, url in ipairs {
+      "file:///etc/passwd",
+      "ftp://localhost/",
+      "localhost",
+      "http://a b/",
+      "http://é/",
+    } do
       assert.equal("invalid", select(2, client:parse(url)).code, url)
     end
     assert.equal("invalid", select(2, get("/", { headers = { A = "1\r\nB: 2" } })).code)

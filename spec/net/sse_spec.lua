@@ -36,6 +36,9 @@ describe("the event-stream parser", function()
   it("does not wait for the end of a flood, but bears any number of comments", function()
     assert.equal("output_limit", select(2, parse(("x"):rep(5000), 64)))
     assert.equal("output_limit", select(2, parse(("data\n"):rep(5000), 64)))
-    assert.same({ { type = "message", data = "a" } }, (parse((": ping\n"):rep(5000) .. "data:a\n\n", 64)))
+    assert.same(
+      { { type = "message", data = "a" } },
+      (parse((": ping\n"):rep(5000) .. "data:a\n\n", 64))
+    )
   end)
 end)

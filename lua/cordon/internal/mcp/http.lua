@@ -13,8 +13,11 @@ local transport = require "cordon.internal.mcp.transport"
 local REDIRECTS, FAREWELL, ENDPOINT_WAIT = 3, 1, 5
 local OLDER_TRANSPORT = { [400] = true, [404] = true, [405] = true }
 local HANDSHAKES = { initialize = true, ["server/discover"] = true }
-local MODERN_ERRORS =
-  { [rpc.HEADER_MISMATCH] = true, [rpc.MISSING_CAPABILITY] = true, [rpc.UNSUPPORTED_VERSION] = true }
+local MODERN_ERRORS = {
+  [rpc.HEADER_MISMATCH] = true,
+  [rpc.MISSING_CAPABILITY] = true,
+  [rpc.UNSUPPORTED_VERSION] = true,
+}
 -- Configurations carry these at times. A second value would break the framing or the protocol.
 local OURS = {
   accept = true,
@@ -64,7 +67,8 @@ function Http:fetch(method, headers, body)
   headers["Mcp-Session-Id"] = self.session
   headers["MCP-Protocol-Version"] = headers["MCP-Protocol-Version"]
     or (revision and revision.version_header and revision.name or nil)
-  local request = { method = method, url = self.endpoint or self.url, headers = headers, body = body }
+  local request =
+    { method = method, url = self.endpoint or self.url, headers = headers, body = body }
   local response, problem = self.client:request(request)
   for _ = 1, REDIRECTS do
     request.url = response and moved_to(self, response, request.url)
@@ -201,14 +205,16 @@ end
 ---@param how? cordon.mcp.Sending
 ---@return true?, cordon.Error?
 function Http:send(message, how)
-  local greets = HANDSHAKES[message.method] and (message.method == "initialize" or not self.revision)
+  local greets = HANDSHAKES[message.method]
+    and (message.method == "initialize" or not self.revision)
   if greets then
     self.session = nil
   elseif self.expired then
     return nil, self.expired
   end
   local session, headers, stateless = self.session, headers_for(self, message, how)
-  local response <close>, problem = self:fetch("POST", headers, how and how.text or rpc.encode(message))
+  local response <close>, problem =
+    self:fetch("POST", headers, how and how.text or rpc.encode(message))
   if not response then
     return nil, problem
   elseif response.status == 404 and session then
@@ -220,7 +226,9 @@ function Http:send(message, how)
   elseif greets then
     local named = message.method == "initialize" and response.headers["mcp-session-id"] or ""
     self.session, self.expired = named:match "^[!-~]+$", nil
-  elseif message.method == "notifications/initialized" and not (self.endpoint or self.server.once) then
+  elseif
+    message.method == "notifications/initialized" and not (self.endpoint or self.server.once)
+  then
     self.orders:push { read = events.listen }
   end
   if self.endpoint or rpc.kind(message) ~= "request" then
@@ -252,7 +260,12 @@ end
 function Http:close()
   self.listener:close()
   if self.session and not task.cancelled() then
-    task.shield(task.deadline, math.min(FAREWELL, (task.remaining() or math.huge) / 4), say_farewell, self)
+    task.shield(
+      task.deadline,
+      math.min(FAREWELL, (task.remaining() or math.huge) / 4),
+      say_farewell,
+      self
+    )
   end
   self.session = nil
   self.client:close()

@@ -49,7 +49,8 @@ local function read(carrier, response, stream)
     for _, event in ipairs(found) do
       take(stream, event)
     end
-    stream.last_id, stream.retry = parser.last_id, parser.retry and parser.retry / 1000 or stream.retry
+    stream.last_id, stream.retry =
+      parser.last_id, parser.retry and parser.retry / 1000 or stream.retry
     if not stream.done and (too_large or stream.room < 0) then
       return transport.over_limit("response", limit)
     end
@@ -102,7 +103,10 @@ function events.answer(carrier, response, stream, resumable)
   local unreadable = rawget(stream, "unreadable")
   local detail = unreadable and ", and sent what is not JSON: " .. unreadable.message or ""
   return nil,
-    problem or errors.new("protocol_error", "the server ended its stream without an answer" .. detail)
+    problem or errors.new(
+      "protocol_error",
+      "the server ended its stream without an answer" .. detail
+    )
 end
 
 --- Listens for as long as the server offers a stream.

@@ -58,7 +58,9 @@ end
 
 -- `path` is nil once the walk has left the chain of `properties`.
 local function walk(found, schema, path)
-  local fault = json.type(schema) == "object" and schema[MARK] ~= nil and add_mark(found, schema, path)
+  local fault = json.type(schema) == "object"
+    and schema[MARK] ~= nil
+    and add_mark(found, schema, path)
   for key, value in pairs(type(schema) == "table" and schema or {}) do
     if MAPS[key] and json.type(value) == "object" then
       for name, member in pairs(value) do

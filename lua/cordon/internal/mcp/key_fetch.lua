@@ -38,11 +38,16 @@ end
 
 local function download(client, url, what)
   if url.scheme ~= "https" then
-    return nil, errors.new("invalid", ("%s must come over https://, not %s"):format(what, url.origin))
+    return nil,
+      errors.new("invalid", ("%s must come over https://, not %s"):format(what, url.origin))
   end
   local response <close> = assert(client:request { url = url })
   if response.status ~= 200 then
-    local message = ("cannot fetch %s: %s answered HTTP %d"):format(what, url.origin, response.status)
+    local message = ("cannot fetch %s: %s answered HTTP %d"):format(
+      what,
+      url.origin,
+      response.status
+    )
     local moved = response.status // 100 == 3
     return nil, errors.new("http_error", message, moved and "no redirect is followed" or nil)
   end
@@ -94,7 +99,8 @@ local function key_in_document(client, url, text)
   if type(document.public_key_pem) ~= "string" then
     return malformed(url, "has no public_key_pem")
   end
-  local key, endpoint = assert(signature.parse_public(document.public_key_pem)), document.revocation_endpoint
+  local key, endpoint =
+    assert(signature.parse_public(document.public_key_pem)), document.revocation_endpoint
   if given(document.revoked_keys) then
     assert(check_revocations(key, document.revoked_keys, url))
   end

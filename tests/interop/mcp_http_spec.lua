@@ -1,0 +1,68 @@
+-- The MCP client over HTTP, against the official servers and the conformance suite. Those listen on
+-- every interface, so each runs with its client in a sandbox, whose network is a private loopback.
+
+local support = require "support"
+
+local HERE = support.source_dir .. "/tests/interop/mcp_http"
+
+local function confined(packages, argv)
+  local node = support.conda "node22"
+  local command = { "run", "--workspace", support.tmpdir(), timeout = 120 }
+  for _, path in ipairs { packages, node, HERE, support.build_dir } do
+    table.move({ "--read", path }, 1, 2, #command + 1, command)
+  end
+  local path = ("PATH=%s/bin:%s/node_modules/.bin:/usr/bin:/bin"):format(node, packages)
+  local rest = { "--env", path, "--env", "NODE_PATH=" .. packages .. "/node_modules", "--" }
+  table.move(rest, 1, #rest, #command + 1, command)
+  return support.cordon(table.move(argv, 1, #argv, #command + 1, command))
+end
+
+describe("cordon mcp over HTTP", function()
+  local SCRIPT = [[
+    cordon=$1 url=http://localhost:3001$2
+    shift 2
+    PORT=3001 "$@" >&2 &
+    until (: </dev/tcp/127.0.0.1/3001) 2>/dev/null; do kill -0 $! || exit 9; sleep 0.05; done
+    "$cordon" mcp approve --yes --url "$url" >&2 &&
+      "$cordon" mcp list --json --url "$url" &&
+      "$cordon" mcp call echo --arg "message= héllo" --url "$url"
+  ]]
+
+  for _, case in ipairs {
+    { "server-everything", "2025-11-25", "/mcp", "mcp-server-everything", "streamableHttp" },
+    { "server-everything's HTTP+SSE", "2025-11-25", "/sse", "mcp-server-everything", "sse" },
+    { "the SDK's stateless handler", "2026-07-28", "/mcp", "node", HERE .. "/stateless.cjs" },
+  } do
+    it("approves and calls a tool of " .. case[1], function()
+      local argv = { "bash", "-c", SCRIPT, "bash", support.program, table.unpack(case, 3) }
+      local result = confined(support.npm "mcp-servers", argv)
+      assert.equal(0, result.code, result.stderr)
+      assert.matches('"revision": ?"' .. case[2]:gsub("%-", "%%-"), result.stdout)
+      assert.matches("Echo:  héllo\n$", result.stdout)
+    end)
+  end
+end)
+
+describe("the conformance suite", function()
+  for revision, scenarios in pairs {
+    ["2025-11-25"] = "initialize tools_call sse-retry",
+    ["2026-07-28"] = [[tools_call request-metadata http-standard-headers http-custom-headers
+      http-invalid-tool-headers json-schema-ref-no-deref]],
+  } do
+    for scenario in scenarios:gmatch "%S+" do
+      it(("passes the client in %s of %s"):format(scenario, revision), function()
+        local client = ("%s %s/client.lua"):format(support.program, HERE)
+        local result = confined(support.npm "mcp-conformance", {
+          "conformance",
+          "client",
+          "--command=" .. client,
+          "--scenario=" .. scenario,
+          "--spec-version=" .. revision,
+        })
+        local output = result.stdout .. result.stderr
+        assert.equal(0, result.code, output)
+        assert.matches("Passed: ([1-9]%d*)/%1, 0 failed", output)
+      end)
+    end
+  end
+end)
