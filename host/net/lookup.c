@@ -45,7 +45,7 @@ int cd_lookup_start(const char *name) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
         return -1;
-    pthread_t thread;
+    pthread_t thread = {0};
     void *argument = (void *)(intptr_t)ends[1]; // NOLINT(performance-no-int-to-ptr)
     int failure = send(ends[0], name, strlen(name), MSG_NOSIGNAL) < 0
                       ? errno

@@ -9,6 +9,7 @@ local support = require "support"
 local task = require "cordon.task"
 
 -- The path is /REVISION, or names a habit. A tool's name says how it is answered.
+-- luacheck: no max string line length
 local HANDLER = [[
   const path = req.url.slice(1), { id, method, params } = message || {};
   const result = (value) => ({ jsonrpc: "2.0", id, result: value });

@@ -51,8 +51,8 @@ describe("the address guard", function()
     } do
       assert.equal(host, (address.host(text)))
     end
-    local long = ("a"):rep(64) .. ".com"
-    for _, text in ipairs { "", ".", "a..b", ".a", "a\0.b", "a b", "a/b", "a@b", "é.fr", "-a", long } do
+    assert.is_nil(address.host(("a"):rep(64) .. ".com"))
+    for _, text in ipairs { "", ".", "a..b", ".a", "a\0.b", "a b", "a/b", "a@b", "é.fr", "-a" } do
       assert.is_nil(address.host(text), text)
     end
   end)

@@ -4,6 +4,7 @@ local servers = require "net.servers"
 local support = require "support"
 local task = require "cordon.task"
 
+-- luacheck: no max string line length
 local HANDLER = [[
   if (req.url === "/stall") return;
   if (req.url === "/die") return req.socket.destroy();

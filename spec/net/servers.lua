@@ -4,6 +4,7 @@ local support = require "support"
 
 local servers = {}
 
+-- luacheck: no max string line length
 local PROGRAM = [[
 const fs = require("fs"), tls = process.env.CERTIFICATES, state = {};
 const note = (value) => fs.appendFileSync(process.env.LOG, JSON.stringify(value) + "\n");

@@ -115,7 +115,13 @@ local function within(bytes, prefix, bits)
 end
 
 ---@alias cordon.internal.AddressKind
----| "public" | "loopback" | "local" | "private" | "link-local" | "multicast" | "reserved"
+---| "public"
+---| "loopback"
+---| "local"
+---| "private"
+---| "link-local"
+---| "multicast"
+---| "reserved"
 
 --- The address guard: only a "public" address may be dialled without being named.
 ---@param bytes string

@@ -55,7 +55,7 @@ local Response = common.class(Reader)
 ---@field package guard? fun(host: string, bytes: string): cordon.Error?
 ---@field package active table<integer, cordon.internal.Response>
 ---@field package last_id integer
----@field package routes table<string, table>
+---@field package routes table<string, cordon.internal.Route?>
 ---@field package driver cordon.Task
 ---@field package fiber? cordon.internal.Fiber the driver's
 ---@field package stirred? boolean a step is due, whatever the sockets say
@@ -243,8 +243,10 @@ end
 ---@param base? cordon.internal.Url
 ---@return cordon.internal.Url?, cordon.Error?
 function Client:parse(text, base)
-  local url, fault = nil, "it has a space or a control character"
-  if not text:find "[%c ]" then
+  local url, fault
+  if text:find "[%c ]" then
+    fault = "it has a space or a control character"
+  else
     url, fault = self.core:parse(text, base and base.whole)
   end
   local host = url and address.host(url.host)

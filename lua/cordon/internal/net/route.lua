@@ -3,6 +3,12 @@
 local address = require "cordon.internal.net.address"
 local resolve = require "cordon.internal.net.resolve"
 
+---@class cordon.internal.Route
+---@field addresses string
+---@field resolved? string
+---@field proxy? string
+---@field expires? number
+
 local route = {}
 
 ---@param name string
@@ -53,7 +59,7 @@ end
 --- Resolves `url` once, so that what `guard` passes is what libcurl dials.
 ---@param url cordon.internal.Url
 ---@param guard? fun(host: string, bytes: string): cordon.Error?
----@return { addresses: string, resolved?: string }?, cordon.Error?
+---@return cordon.internal.Route?, cordon.Error?
 function route.to(url, guard)
   local found, problem = resolve.addresses(url.host)
   local texts = {}
