@@ -16,12 +16,12 @@ local listing, problem = connection:list()
 -- The mocks of these two answer every method with an empty result.
 local scenario = os.getenv "MCP_CONFORMANCE_SCENARIO"
 assert(listing or scenario == "initialize" or scenario == "request-metadata", problem)
-if not calls then
+if not calls and listing and scenario ~= "json-schema-ref-no-deref" then
   calls = {}
-  for index, tool in ipairs(scenario ~= "json-schema-ref-no-deref" and listing and listing.tools or {}) do
+  for index, tool in ipairs(listing.tools) do
     calls[index] = { name = tool.name, arguments = sample_arguments(tool.inputSchema) }
   end
 end
-for _, call in ipairs(calls) do
+for _, call in ipairs(calls or {}) do
   assert(connection:call(call.name, call.arguments))
 end

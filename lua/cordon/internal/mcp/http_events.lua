@@ -87,7 +87,7 @@ end
 ---@param resumable boolean
 ---@return true?, cordon.Error?
 function events.answer(carrier, response, stream, resumable)
-  local failures, problem, final = 0, nil, nil
+  local failures, problem = 0, nil
   stream.room = stream.room + FRAMING
   repeat
     problem = response and read(carrier, response, stream) or problem
@@ -97,6 +97,7 @@ function events.answer(carrier, response, stream, resumable)
       break
     end
     pause(stream, failures)
+    local final
     response, problem, final = reopen(carrier, stream)
     failures = response and 0 or failures + 1
   until final or failures == RESUMPTIONS

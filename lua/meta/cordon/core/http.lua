@@ -18,7 +18,7 @@
 
 ---@class cordon.core.HttpClient
 ---@field open fun(self: cordon.core.HttpClient): cordon.core.Work gives a descriptor to wait on
----@field parse fun(self: cordon.core.HttpClient, text: string, base?: string): cordon.core.Url?, string?
+---@field parse fun(self, text: string, base?: string): cordon.core.Url?, string?
 ---@field add fun(self: cordon.core.HttpClient, id: integer, request: table)
 ---@field step fun(self: cordon.core.HttpClient, wanted: table<integer, boolean>): cordon.core.Work
 ---@field finish fun(self: cordon.core.HttpClient): cordon.core.Work
