@@ -81,4 +81,53 @@ function pins.update(change)
   return data or (not problem and empty() or nil), problem
 end
 
+local function sorted_keys(map)
+  local keys = json.keys(map)
+  table.sort(keys)
+  return keys
+end
+
+--- The pins by name, without their definitions.
+---@return { providers: table[], key_urls: table[] }?, cordon.Error?
+function pins.summary()
+  local data, problem = pins.read()
+  if not data then
+    return nil, problem
+  end
+  local providers, key_urls = json.array(), json.array()
+  for index, name in ipairs(sorted_keys(data.providers)) do
+    local record, tools = data.providers[name], json.array()
+    for position, tool in ipairs(sorted_keys(record.tools)) do
+      tools[position] = { name = tool, approved = record.tools[tool].approved }
+    end
+    providers[index] = { provider = name, key = record.key, updated = record.updated, tools = tools }
+  end
+  for index, url in ipairs(sorted_keys(data.key_urls)) do
+    key_urls[index] = { url = url, key = data.key_urls[url] }
+  end
+  return { providers = providers, key_urls = key_urls }
+end
+
+local function not_pinned(name, data)
+  local nearest = require("cordon.internal.suggest").nearest(name, data.providers)[1]
+  local hint = nearest and ("did you mean '%s'?"):format(nearest) or "`cordon mcp pins` lists them"
+  return require("cordon.errors").new("not_found", ("nothing is pinned for '%s'"):format(name), hint)
+end
+
+--- Drops the pins of a provider, or of a key URL. A provider's key URL keeps its own.
+---@param name string
+---@return true?, cordon.Error?
+function pins.forget(name)
+  local data, problem = pins.update(function(data)
+    if not (data.providers[name] or data.key_urls[name]) then
+      return nil, not_pinned(name, data)
+    end
+    local fields = { event = "mcp.forget", key = data.key_urls[name] or data.providers[name].key }
+    fields.provider = require("cordon.internal.mcp.log").name(name)
+    data.providers[name], data.key_urls[name] = nil, nil
+    return require("cordon.audit").record(fields)
+  end)
+  return data and true, problem
+end
+
 return pins

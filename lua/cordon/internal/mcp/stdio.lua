@@ -18,7 +18,6 @@ local NOISY = 32 -- lines in a row without a message, after which they are dropp
 ---@field package stray? string the latest line of stdout that was no message
 ---@field package readers cordon.Task[] of stdout, then of stderr
 ---@field package over? boolean the receiver is to hear no more
----@field package stopped? boolean
 local Stdio = { kind = "stdio" }
 Stdio.__index = Stdio
 
@@ -172,20 +171,19 @@ end
 
 --- Ends the worker and returns once its whole tree is dead. Its files can still be read. It gets
 --- time to exit by itself only if it has somewhere to save its work.
+---@return cordon.Process?, cordon.Error? an error if it cannot be shown to be dead
 function Stdio:stop()
   local orderly = not self.over and worker.leaves_traces(self.server) and not task.cancelled()
   local patience = math.min(GRACE, (task.remaining() or math.huge) / 4)
   self.over = true
-  if not self.stopped then
-    self.stopped = true
-    task.shield(function()
-      if orderly then
-        wait_for_exit(self.process, patience)
-      end
-      self.process:kill()
-      self.process:wait()
-    end)
-  end
+  local exit, problem = task.shield(function()
+    if orderly then
+      wait_for_exit(self.process, patience)
+    end
+    self.process:kill()
+    return self.process:wait()
+  end)
+  return exit and self.process, problem
 end
 
 function Stdio:close()

@@ -1,0 +1,105 @@
+-- Puts a server's tools before a person, and records exactly what they saw.
+
+local attempt = require "cordon.internal.mcp.attempt"
+local definition = require "cordon.internal.mcp.definition"
+local errors = require "cordon.errors"
+local invocation = require "cordon.internal.mcp.invocation"
+local json = require "cordon.json"
+local log = require "cordon.internal.mcp.log"
+
+local function choose(judgement, names)
+  local chosen = {}
+  for index, name in ipairs(names) do
+    local message = ("the server has no tool '%s'"):format(name)
+    chosen[index] = judgement.by_name[name] or error(errors.usage("unknown_tool", message), 0)
+  end
+  return chosen[1] and chosen or judgement.tools
+end
+
+local function add(lines, heading, body)
+  lines[#lines + 1] = heading
+  for _, line in ipairs(body) do
+    lines[#lines + 1] = "  " .. line
+  end
+end
+
+-- A change of the instructions is in every tool's diff, and is shown once.
+local function own_changes(diff)
+  local own = {}
+  for _, line in ipairs(diff) do
+    own[#own + 1] = not line:find "^[-+] instructions[:|]" and line or nil
+  end
+  return own
+end
+
+local function review_of(judgement, pending)
+  local lines = {}
+  if judgement.instructions_diff then
+    add(lines, "the server's instructions have changed", judgement.instructions_diff)
+  elseif not judgement.instructions_approved then
+    add(lines, "the server's instructions", definition.lines({}, judgement.instructions))
+  end
+  for _, verdict in ipairs(pending) do
+    local name = definition.visible(verdict.name)
+    local changes = verdict.diff and own_changes(verdict.diff)
+    if not changes then
+      add(lines, ("new tool %s"):format(name), definition.lines(verdict.tool))
+    else
+      add(lines, (changes[1] and "changed tool %s" or "tool %s, itself unchanged"):format(name), changes)
+    end
+  end
+  return table.concat(lines, "\n")
+end
+
+local function sort_out(rules, chosen, result)
+  local approvable, pending = {}, {}
+  for _, verdict in ipairs(chosen) do
+    if not rules:can_approve(verdict) then
+      local refusal = rules:refusal(verdict)
+      table.insert(result.refused, { name = verdict.name, status = verdict.status, message = refusal.message })
+    else
+      table.insert(approvable, verdict)
+      table.insert(verdict.allowed and result.unchanged or result.approved, verdict.name)
+      pending[#pending + 1] = not verdict.allowed and verdict or nil
+    end
+  end
+  return approvable, pending
+end
+
+local function inspect(self)
+  assert(self:open())
+  return { rules = self.trust, judgement = assert(self:judge { review = true }) }
+end
+
+local function approve(server, options)
+  -- The worker is gone, and the deadline over, before anyone is asked.
+  local seen = assert(invocation.run(server, inspect))
+  local rules, judgement = seen.rules, seen.judgement
+  local result = { provider = server.provider, key = rules.key and rules.key.fingerprint }
+  result.approved, result.unchanged, result.refused = json.array(), json.array(), json.array()
+  local approvable, pending = sort_out(rules, choose(judgement, options.tools or {}), result)
+  if result.refused[1] and not approvable[1] then
+    return nil, log.refusal(server, result.refused[1].name, rules:refusal(judgement.by_name[result.refused[1].name]))
+  end
+  result.review = review_of(judgement, pending)
+  if result.review == "" then
+    return result
+  elseif options.confirm then
+    local confirmed, problem = options.confirm(result.review)
+    if not confirmed then
+      return nil, problem or errors.refused("declined", "nothing was approved")
+    end
+  end
+  assert(log.record(server, "approval", { tools = result.approved, key = result.key }))
+  assert(rules:approve(judgement, approvable))
+  return result
+end
+
+---@param server cordon.mcp.Server
+---@param options cordon.mcp.ApproveOptions
+---@return cordon.mcp.Approval?, cordon.Error?
+return function(server, options)
+  -- With trust off nothing would be compared, and so nothing shown.
+  server.trust = server.trust == "off" and "pinned" or server.trust
+  return attempt(approve, server, options)
+end

@@ -1,0 +1,51 @@
+-- cordon mcp approve: shows what is new or changed in a server's tools, and records it.
+
+local cordon = require "cordon"
+
+local function ask(review)
+  cordon.report.notice("to be approved:\n" .. review)
+  if not cordon.report.interactive() then
+    local hint = "run it on a terminal, or add --yes"
+    return nil, cordon.errors.refused("declined", "nobody is there to approve the tools", hint)
+  end
+  return cordon.report.confirm "Approve?"
+end
+
+return cordon.recipe {
+  summary = "Review an MCP server's tools and let them run",
+  description = "Records the exact definitions, so that a later change blocks the tool again.",
+  examples = {
+    "cordon mcp approve -- node server.js",
+    "cordon mcp approve --yes --tool echo --provider demo -- node server.js",
+  },
+  input = cordon.mcp.inputs {
+    { "yes", type = "boolean", help = "approve without asking" },
+    { "tool", repeated = true, placeholder = "NAME", help = "approve only this tool" },
+  },
+  sandbox = { timeout = "30s" },
+
+  run = function(input)
+    local options = cordon.mcp.options(input)
+    options.tools, options.confirm = input.tool, not input.yes and ask or nil
+    return cordon.mcp.approve(options)
+  end,
+
+  exit = function(result)
+    return result.refused[1] and 4 or 0
+  end,
+
+  show = function(result, out, input)
+    if input.yes then
+      out:text(result.review)
+    end
+    local count = #result.approved
+    if result.review == "" then
+      out:line("nothing new to approve for ", result.provider)
+    else
+      out:line(out:good "approved ", count, count == 1 and " tool" or " tools", " of ", result.provider)
+    end
+    for _, tool in ipairs(result.refused) do
+      out:line(out:bad "not approved", ": ", tool.message)
+    end
+  end,
+}

@@ -1,0 +1,45 @@
+-- cordon mcp list: shows a server's tools and whether each may run.
+
+local cordon = require "cordon"
+
+local function summary(tool)
+  local text = type(tool.description) == "string" and tool.description or ""
+  local line = text:match "^%s*([^\r\n]*)"
+  return utf8.len(line) > 72 and line:sub(1, utf8.offset(line, 72) - 1) .. "…" or line
+end
+
+return cordon.recipe {
+  summary = "List an MCP server's tools and whether each may run",
+  examples = {
+    "cordon mcp list -- node server.js",
+    "cordon mcp list --config .mcp.json --server memory",
+  },
+  input = cordon.mcp.inputs(),
+  sandbox = { timeout = "30s" },
+
+  run = function(input)
+    return cordon.mcp.list(cordon.mcp.options(input))
+  end,
+
+  show = function(result, out)
+    local rows, reviewable = {}, false
+    for index, tool in ipairs(result.tools) do
+      local status = tool.allowed and out:good(tool.status) or out:bad(tool.status)
+      rows[index] = { tool.name, status, summary(tool) }
+      reviewable = reviewable or tool.status == "unapproved" or tool.status == "changed"
+    end
+    if not rows[1] then
+      return out:line "the server has no tools"
+    end
+    out:table(rows, { header = { "TOOL", "STATUS", "DESCRIPTION" } })
+    for _, tool in ipairs(result.tools) do
+      if tool.diff then
+        out:line(out:bold(tool.name), " has changed:")
+        out:text(table.concat(tool.diff, "\n"), "  ")
+      end
+    end
+    if reviewable then
+      out:note("to review them: ", result.approve_command)
+    end
+  end,
+}
