@@ -1,0 +1,86 @@
+-- Starts a server: checks everything, then writes its state, then announces itself.
+
+local Baseline = require "cordon.internal.serve.baseline"
+local Grant = require "cordon.internal.serve.grant"
+local Runtime = require "cordon.internal.serve.runtime"
+local builtin = require "cordon.internal.serve.builtin"
+local limits = require "cordon.internal.serve.limits"
+local recipes = require "cordon.internal.recipe"
+local served = require "cordon.internal.serve.served"
+local task = require "cordon.task"
+
+---@class cordon.serve.Server
+---@field grant cordon.serve.Grant
+---@field runtime cordon.serve.Runtime
+---@field tools table<any, cordon.serve.Tool>
+---@field definitions table[] as `tools/list` gives them
+---@field instructions? string
+---@field running integer calls in progress
+
+local serve = {}
+
+local function add_tools(server, tools)
+  for _, tool in ipairs(tools) do
+    local recipe = tool.recipe
+    server.tools[tool.name] = tool
+    table.insert(server.definitions, {
+      name = tool.name,
+      description = recipe.summary .. (recipe.description and ". " .. recipe.description or ""),
+      inputSchema = recipes.schema(recipe, { sandbox = false }),
+      annotations = tool.annotations,
+    })
+  end
+end
+
+--- The tools that the launcher's flags add.
+local function launchers_tools(grant, options)
+  local turn = task.semaphore(limits.commands)
+  return served.tools(grant, options.recipes or {}, turn)
+end
+
+local function listen(server, options)
+  local function announce(url)
+    local problem = server.runtime:announce(url)
+    if not problem and options.on_ready then
+      options.on_ready { workspace = server.grant.root, runtime = server.runtime.path, url = url }
+    end
+    return problem
+  end
+  if options.stdio then
+    return require("cordon.internal.serve.stdio").serve(server, announce)
+  end
+  return require("cordon.internal.serve.http").serve(server, options, announce)
+end
+
+local function own(grant, runtime, tools, options)
+  local baseline <close>, problem = Baseline.open(runtime.path, grant.root)
+  problem = problem or runtime:take_over()
+  if baseline and not problem and not baseline.manifest then
+    problem = select(2, baseline:refresh())
+  end
+  if problem or not baseline then
+    return problem
+  end
+  local server = { grant = grant, runtime = runtime, tools = {}, definitions = {}, running = 0 }
+  add_tools(server, builtin.tools(grant, baseline))
+  add_tools(server, tools)
+  return listen(server, options)
+end
+
+--- Serves until it is cancelled or its stdin ends. Gives what kept it from starting.
+---@param options cordon.ServeOptions
+---@return cordon.Error?
+function serve.run(options)
+  local grant, problem = Grant.open(options.workspace)
+  if not grant then
+    return problem
+  end
+  local tools, invalid = launchers_tools(grant, options)
+  if not tools then
+    return invalid
+  end
+  local runtime <close>, refusal = Runtime.open(options.runtime, grant.root)
+  return refusal or task.with({ state = runtime.path, sandbox = {} }, own, grant, runtime, tools, options)
+end
+
+return serve

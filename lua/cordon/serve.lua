@@ -1,0 +1,48 @@
+-- An MCP server that owns one workspace.
+
+local errors = require "cordon.errors"
+local check = require("cordon.internal.options").check
+
+---@class cordon.ServeOptions
+---@field workspace string
+---@field runtime string
+---@field port? integer a free one by default
+---@field stdio? boolean
+---@field policy? string[] files
+---@field recipes? string[] names or files
+---@field rate? number requests a second
+---@field on_ready? fun(server: { workspace: string, runtime: string, url?: string })
+
+local serve = {}
+
+local OPTIONS = {
+  workspace = "string",
+  runtime = "string",
+  port = "integer",
+  stdio = "boolean",
+  policy = "table",
+  recipes = "table",
+  rate = "number",
+  on_ready = "function",
+}
+
+--- Serves until the task is cancelled or, with `stdio`, the input ends.
+---@param options cordon.ServeOptions
+---@return true?, cordon.Error?
+function serve.run(options)
+  options = check(options, OPTIONS)
+  if not (options.workspace and options.runtime) then
+    error("options 'workspace' and 'runtime' are required", 2)
+  elseif (options.port or 0) & 0xFFFF ~= (options.port or 0) then
+    error("option 'port' must be from 0 to 65535", 2)
+  elseif options.rate and not (options.rate >= 1) then
+    error("option 'rate' must be at least 1", 2)
+  elseif options.stdio and (options.port or options.rate) then
+    local flag = options.port and "--port" or "--rate"
+    return nil, errors.usage("invalid_input", flag .. " and --stdio exclude each other")
+  end
+  local problem = require("cordon.internal.serve").run(options)
+  return not problem or nil, problem
+end
+
+return serve
