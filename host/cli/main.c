@@ -1,13 +1,14 @@
 /* The cordon program: an embedder that runs one job, the command line in lua/cordon/cli/. */
 
+#include "cli/hurry.h"
 #include "cli/signals.h"
 #include "runtime/bind.h"
 #include "runtime/descriptor.h"
-#include "runtime/locate.h"
 #include "runtime/modules.h"
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -19,6 +20,7 @@ typedef struct invocation {
     int argc;
     char **argv;
     int status;
+    bool is_over;
 } invocation;
 
 static int set_status(lua_State *L) {
@@ -27,9 +29,29 @@ static int set_status(lua_State *L) {
     return 0;
 }
 
+static int exit_now(lua_State *L) {
+    const invocation *call = lua_touserdata(L, lua_upvalueindex(1));
+    if (call->is_over)
+        exit(call->status);
+    return 0;
+}
+
+/* A closing state calls its finalizers, the oldest last, and then frees each object in turn. This
+ * one ends the program in between. A sanitizer needs to see the rest. */
+static void skip_the_freeing(lua_State *L, invocation *call) {
+    lua_newtable(L);
+    lua_newtable(L);
+    lua_pushlightuserdata(L, call);
+    lua_pushcclosure(L, exit_now, 1);
+    lua_setfield(L, -2, "__gc");
+    lua_setmetatable(L, -2);
+    luaL_ref(L, LUA_REGISTRYINDEX);
+}
+
 /* Calls start(arguments, signals, set_status), which begins the job. */
 static int start(lua_State *L) {
     invocation *call = lua_touserdata(L, 1);
+    skip_the_freeing(L, call);
     cd_require(L, "cordon.cli");
     lua_getfield(L, -1, "start");
     lua_createtable(L, call->argc, 1);
@@ -67,13 +89,7 @@ static bool names_a_command(char **argv) {
 static cordon_host *open_host(char **argv) {
     if (!fill_standard_descriptors())
         return NULL;
-    /* The sandbox gets ready on another core while Lua starts on this one. */
-    cd_launcher launcher = CD_LAUNCHER_NONE;
-    if (names_a_command(argv)) {
-        char directory[PATH_MAX];
-        cd_locate_private_dir(directory, sizeof directory);
-        cd_launcher_hurry(&launcher, directory);
-    }
+    cd_launcher launcher = names_a_command(argv) ? cd_hurry_launcher() : CD_LAUNCHER_NONE;
     cordon_host *host = cordon_open(NULL);
     if (host)
         host->launcher = launcher;
@@ -81,7 +97,7 @@ static cordon_host *open_host(char **argv) {
 }
 
 int main(int argc, char **argv) {
-    invocation call = {argc, argv, EXIT_OWN_FAILURE};
+    invocation call = {argc, argv, EXIT_OWN_FAILURE, false};
     cordon_host *host = open_host(argv);
     if (!host) {
         fputs("cordon: cannot start: out of memory or descriptors\n", stderr);
@@ -93,6 +109,9 @@ int main(int argc, char **argv) {
     }
     /* Every tree is dead by now. The kernel can take the mounts down without us. */
     cd_launcher_stop(&host->launcher, false);
+#ifndef CORDON_SANITIZE
+    call.is_over = true;
+#endif
     cordon_close(host);
     return call.status;
 }

@@ -50,14 +50,6 @@ bool cd_host_protect(cordon_host *host, lua_CFunction call, void *argument) {
     return false;
 }
 
-static void *allocate_for_lua(void *heap, void *block, size_t old_size, size_t size) {
-    (void)old_size;
-    if (size > 0)
-        return cd_resize(heap, block, size);
-    cd_free(heap, block);
-    return NULL;
-}
-
 static void on_timer(uv_timer_t *timer) {
     cordon_host *host = timer->loop->data;
     host->runnable = true;
@@ -73,6 +65,9 @@ static void notify_loop(void *async) {
 }
 
 static int boot(lua_State *L) {
+    /* A negative step is credit: a short run ends before the collector has to begin. */
+    const int first_collection_kb = 1024;
+    lua_gc(L, LUA_GCSTEP, -first_collection_kb);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &host_key);
     cd_modules_install(L);
     cd_require(L, "cordon.internal.scheduler");
@@ -106,7 +101,8 @@ cordon_host *cordon_open(const cordon_desc *given) {
     host->heap = heap;
     host->launcher = CD_LAUNCHER_NONE;
     cd_locate_private_dir(host->private_dir, sizeof host->private_dir);
-    host->L = lua_newstate(allocate_for_lua, &host->heap);
+    host->slab.heap = &host->heap;
+    host->L = lua_newstate(cd_slab_resize, &host->slab);
     if (!host->L || !cd_host_protect(host, boot, host)) {
         cordon_close(host);
         return NULL;
@@ -192,6 +188,7 @@ void cordon_close(cordon_host *host) {
     cd_work_collect(host);
     if (host->L)
         lua_close(host->L);
+    cd_slab_free(&host->slab);
     cd_launcher_stop(&host->launcher, true);
     uv_close((uv_handle_t *)&host->timer, NULL);
     uv_close((uv_handle_t *)&host->work_finished, NULL);

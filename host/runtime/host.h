@@ -8,6 +8,7 @@
 
 #include "base/heap.h"
 #include "runtime/pool.h"
+#include "runtime/slab.h"
 #include "sandbox/launcher.h"
 
 #include <cordon.h>
@@ -23,6 +24,7 @@ typedef struct cd_wake {
 
 struct cordon_host {
     cd_heap heap;
+    cd_slab slab;
     lua_State *L;
     uv_loop_t loop;
     uv_timer_t timer;

@@ -28,7 +28,7 @@ static int spawn(pid_t *pid, const char *path, int channel) {
     /* A session of its own keeps the terminal's signals away from it. */
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
     int failure = posix_spawn_file_actions_adddup2(&actions, channel, CD_LAUNCHER_CHANNEL);
-    char *const argv[] = {"cordon-sandbox", NULL};
+    char *const argv[] = {CD_LAUNCHER_NAME, NULL};
     if (!failure)
         failure = posix_spawn(pid, path, &actions, &attributes, argv, argv + 1);
     posix_spawn_file_actions_destroy(&actions);
@@ -38,7 +38,7 @@ static int spawn(pid_t *pid, const char *path, int channel) {
 
 int cd_launcher_start(cd_launcher *launcher, const char *directory, cd_error *error) {
     char path[PATH_MAX + 32];
-    snprintf(path, sizeof path, "%s/cordon-sandbox", directory);
+    snprintf(path, sizeof path, "%s/" CD_LAUNCHER_NAME, directory);
     int ends[2];
     if (cd_channel_pair(ends) < 0)
         return cd_fail_errno(error, "cannot make a channel to %s", path);
@@ -77,13 +77,6 @@ int cd_launcher_create(cd_launcher *launcher, int kind, cd_error *error) {
     if (errno == EAGAIN)
         return cd_fail(error, "busy", "the launcher is busy");
     return cd_fail_errno(error, "cannot ask for a sandbox");
-}
-
-void cd_launcher_hurry(cd_launcher *launcher, const char *directory) {
-    /* Whatever fails here fails again, with a report, when a sandbox is needed. */
-    cd_error ignored;
-    if (launcher->channel < 0 && cd_launcher_start(launcher, directory, &ignored) == 0)
-        launcher->early = cd_launcher_create(launcher, CD_KIND_NAMESPACES, &ignored);
 }
 
 void cd_launcher_stop(cd_launcher *launcher, bool wait) {

@@ -10,6 +10,7 @@
 
 #include <stdbool.h>
 
+#define CD_LAUNCHER_NAME "cordon-sandbox"
 #define CD_LAUNCHER_NONE ((cd_launcher){.channel = -1, .process = -1, .early = -1})
 
 typedef struct cd_launcher {
@@ -23,8 +24,6 @@ int cd_launcher_start(cd_launcher *launcher, const char *directory, cd_error *er
 /* Asks for a sandbox of `kind`, and returns its channel at once. The error is "busy" while the
  * launcher's queue is full, and "closed" when the launcher is gone. */
 int cd_launcher_create(cd_launcher *launcher, int kind, cd_error *error);
-/* Starts the launcher and a default sandbox, which get ready while the caller does. */
-void cd_launcher_hurry(cd_launcher *launcher, const char *directory);
 /* With `wait`, returns when the launcher and every sandbox whose channel is closed have gone. */
 void cd_launcher_stop(cd_launcher *launcher, bool wait);
 

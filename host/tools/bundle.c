@@ -1,9 +1,12 @@
 /* Build tool: compiles Lua files to bytecode and writes the table that runtime/bundle.h declares.
  * Usage: bundle OUT.c OUT.bin FILE... (sorted, relative to the source root) */
 
+#include "shorten.h"
+
 #include <lauxlib.h>
 #include <lua.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static int write_chunk(lua_State *L, const void *bytes, size_t length, void *file) {
@@ -18,7 +21,17 @@ static int add_file(lua_State *L, const char *path, FILE *table, FILE *blob) {
         return 1;
     }
     long start = ftell(blob);
-    int failed = lua_dump(L, write_chunk, blob, 0);
+    char *chunk = NULL;
+    size_t length = 0;
+    FILE *memory = open_memstream(&chunk, &length);
+    int failed = !memory || lua_dump(L, write_chunk, memory, 0) != 0;
+    failed |= memory && fclose(memory) != 0;
+#ifdef CORDON_KEEP_NAMES
+    failed = failed || write_chunk(L, chunk, length, blob);
+#else
+    failed = failed || !cd_shorten_chunk(chunk, length, blob);
+#endif
+    free(chunk);
     fprintf(table, "    {\"%s\", %ld, %ld},\n", path, start, ftell(blob) - start);
     lua_pop(L, 1);
     return failed;

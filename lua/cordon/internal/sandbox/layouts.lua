@@ -36,9 +36,14 @@ local function new_needs()
   return { paths = {}, linked = {}, files = {}, env = {} }
 end
 
+local named_home, real_home = nil, "/"
+
 local function home()
   local path = os.getenv "HOME"
-  return path and path:byte() == 47 and fs.realpath(path) or "/"
+  if path ~= named_home then
+    named_home, real_home = path, path and path:byte() == 47 and fs.realpath(path) or "/"
+  end
+  return real_home
 end
 
 local function parent_of(path)

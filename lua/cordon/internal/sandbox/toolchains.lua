@@ -19,7 +19,7 @@ end
 local function add_needs(view, resolved, needs)
   for _, path in ipairs(needs.paths) do
     if not view:has(path) then
-      view:show { name = "read", target = path, source = path, flags = FLAGS }
+      view:show { name = "read", target = path, source = path, flags = FLAGS, is_toolchain = true }
     end
   end
   for _, path in ipairs(needs.linked) do

@@ -13,6 +13,7 @@ local contains = system.contains
 ---@field source? string a path of the host's, or the content of a file or link
 ---@field flags? integer
 ---@field layers? string the directory on disk that holds an overlay's changes
+---@field is_toolchain? boolean
 ---@field order? integer
 
 ---@class cordon.internal.View
@@ -173,7 +174,10 @@ function View:describe(plan)
       if step.layers then
         plan:add("layers", step.layers)
       end
-      plan:add(step.name, step.target, step.source, step.flags)
+      -- A toolchain's directory may have been named before the whole toolchain was.
+      if not (step.is_toolchain and self:has(step.target:match "^(.*)/")) then
+        plan:add(step.name, step.target, step.source, step.flags)
+      end
     end
   end
 end

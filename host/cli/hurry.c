@@ -1,0 +1,52 @@
+/* As posix_spawn, without the wait for the exec. That is safe only here, where the program has one
+ * thread and no signal handlers, and the child touches no memory but its own stack. */
+
+#include "cli/hurry.h"
+
+#include "base/io.h"
+#include "runtime/locate.h"
+#include "sandbox/channel.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static struct {
+    char path[PATH_MAX];
+    int channel;
+    _Alignas(16) char stack[8192];
+} child;
+
+__attribute__((no_sanitize("address", "undefined"))) static int become_launcher(void *unused) {
+    (void)unused;
+    static char *const argv[] = {CD_LAUNCHER_NAME, NULL};
+    if (syscall(SYS_setsid) >= 0 && syscall(SYS_dup3, child.channel, CD_LAUNCHER_CHANNEL, 0) >= 0)
+        syscall(SYS_execve, child.path, argv, argv + 1);
+    return 1;
+}
+
+cd_launcher cd_hurry_launcher(void) {
+    cd_launcher launcher = CD_LAUNCHER_NONE;
+    static const char name[] = "/" CD_LAUNCHER_NAME;
+    cd_locate_private_dir(child.path, sizeof child.path - sizeof name);
+    memcpy(child.path + strlen(child.path), name, sizeof name);
+    int ends[2];
+    if (access(child.path, X_OK) < 0 || cd_channel_pair(ends) < 0)
+        return launcher;
+    child.channel = ends[1]; /* the higher of two, and so never CD_LAUNCHER_CHANNEL itself */
+    if (clone(become_launcher, child.stack + sizeof child.stack, CLONE_VM | CLONE_PIDFD | SIGCHLD,
+              NULL, &launcher.process) < 0) {
+        close(ends[0]);
+    } else {
+        cd_error ignored;
+        launcher.channel = ends[0];
+        launcher.early = cd_launcher_create(&launcher, CD_KIND_NAMESPACES, &ignored);
+    }
+    close(ends[1]);
+    return launcher;
+}

@@ -1,0 +1,90 @@
+/* Cuts small blocks from large chunks. */
+
+#include "runtime/slab.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    CHUNK = 96 * 1024,
+    POPULATE_WRITE = 23 /* MADV_POPULATE_WRITE, since Linux 5.14 */
+};
+
+/* A sanitizer must see every block. */
+static bool is_small(size_t size) {
+#ifdef CORDON_SANITIZE
+    (void)size;
+    return false;
+#else
+    return size > 0 && size <= (size_t)CD_SLAB_GRAIN * CD_SLAB_CLASSES;
+#endif
+}
+
+static size_t class_of(size_t size) {
+    return (size - 1) / CD_SLAB_GRAIN;
+}
+
+static bool add_chunk(cd_slab *slab) {
+    char *chunk = cd_resize(slab->heap, NULL, CHUNK);
+    if (!chunk)
+        return false;
+    /* One call in place of a fault for each page. */
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)chunk % page;
+    madvise(chunk + skipped, (CHUNK - skipped) / page * page, POPULATE_WRITE);
+    memcpy(chunk, &slab->chunks, sizeof slab->chunks);
+    slab->chunks = chunk;
+    slab->next = chunk + CD_SLAB_GRAIN;
+    slab->end = chunk + CHUNK;
+    return true;
+}
+
+static void *take(cd_slab *slab, size_t size) {
+    if (!is_small(size))
+        return cd_resize(slab->heap, NULL, size);
+    void **block = slab->unused[class_of(size)];
+    if (block) {
+        slab->unused[class_of(size)] = *block;
+        return block;
+    }
+    size_t rounded = (class_of(size) + 1) * CD_SLAB_GRAIN;
+    if ((size_t)(slab->end - slab->next) < rounded && !add_chunk(slab))
+        return NULL;
+    slab->next += rounded;
+    return slab->next - rounded;
+}
+
+static void give_back(cd_slab *slab, void *block, size_t size) {
+    if (is_small(size)) {
+        *(void **)block = slab->unused[class_of(size)];
+        slab->unused[class_of(size)] = block;
+    } else {
+        cd_free(slab->heap, block);
+    }
+}
+
+void *cd_slab_resize(void *user, void *block, size_t old_size, size_t size) {
+    cd_slab *slab = user;
+    if (!block)
+        return size > 0 ? take(slab, size) : NULL;
+    if (size > 0 && !is_small(size) && !is_small(old_size))
+        return cd_resize(slab->heap, block, size);
+    if (is_small(size) && is_small(old_size) && class_of(size) == class_of(old_size))
+        return block;
+    void *moved = size > 0 ? take(slab, size) : NULL;
+    if (moved)
+        memcpy(moved, block, size < old_size ? size : old_size);
+    if (moved || size == 0)
+        give_back(slab, block, old_size);
+    return moved;
+}
+
+void cd_slab_free(cd_slab *slab) {
+    while (slab->chunks) {
+        void *chunk = slab->chunks;
+        memcpy(&slab->chunks, chunk, sizeof slab->chunks);
+        cd_free(slab->heap, chunk);
+    }
+}
