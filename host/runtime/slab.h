@@ -20,8 +20,8 @@ typedef struct cd_slab {
     char *next, *end;
 } cd_slab;
 
-/* A lua_Alloc. */
-void *cd_slab_resize(void *slab, void *block, size_t old_size, size_t size);
+/* A lua_Alloc, whose `user` is the slab. */
+void *cd_slab_resize(void *user, void *block, size_t old_size, size_t size);
 void cd_slab_free(cd_slab *slab);
 
 #endif

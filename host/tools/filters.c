@@ -185,7 +185,7 @@ static void print_filter(FILE *out, const char *name, scmp_filter_ctx filter) {
 }
 
 int main(int argc, char **argv) {
-    FILE *out = argc == 2 ? fopen(argv[1], "w") : NULL;
+    FILE *out = argc == 2 ? fopen(argv[1], "we") : NULL;
     if (!out)
         return 2;
     /* The filters are for the kernel that runs cordon, not for the one that builds it. */
