@@ -52,18 +52,17 @@ local function review_of(judgement, pending)
 end
 
 local function sort_out(rules, chosen, result)
-  local approvable, pending = {}, {}
+  local pending = {}
   for _, verdict in ipairs(chosen) do
     if not rules:can_approve(verdict) then
       local refusal = rules:refusal(verdict)
       table.insert(result.refused, { name = verdict.name, status = verdict.status, message = refusal.message })
     else
-      table.insert(approvable, verdict)
       table.insert(verdict.allowed and result.unchanged or result.approved, verdict.name)
       pending[#pending + 1] = not verdict.allowed and verdict or nil
     end
   end
-  return approvable, pending
+  return pending
 end
 
 local function inspect(self)
@@ -77,9 +76,10 @@ local function approve(server, options)
   local rules, judgement = seen.rules, seen.judgement
   local result = { provider = server.provider, key = rules.key and rules.key.fingerprint }
   result.approved, result.unchanged, result.refused = json.array(), json.array(), json.array()
-  local approvable, pending = sort_out(rules, choose(judgement, options.tools or {}), result)
-  if result.refused[1] and not approvable[1] then
-    return nil, log.refusal(server, result.refused[1].name, rules:refusal(judgement.by_name[result.refused[1].name]))
+  local pending = sort_out(rules, choose(judgement, options.tools or {}), result)
+  if result.refused[1] and not (result.approved[1] or result.unchanged[1]) then
+    local name = result.refused[1].name
+    return nil, log.refusal(server, name, rules:refusal(judgement.by_name[name]))
   end
   result.review = review_of(judgement, pending)
   if result.review == "" then
@@ -91,7 +91,7 @@ local function approve(server, options)
     end
   end
   assert(log.record(server, "approval", { tools = result.approved, key = result.key }))
-  assert(rules:approve(judgement, approvable))
+  assert(rules:approve(judgement, pending))
   return result
 end
 

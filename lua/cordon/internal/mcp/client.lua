@@ -149,10 +149,20 @@ local function watch(self, params, on_progress)
   if not on_progress then
     return nil
   end
-  local token = self.last_token + 1
-  self.last_token, self.watchers[token], params._meta = token, on_progress, { progressToken = token }
+  local token, failure = self.last_token + 1, nil
+  self.last_token, params._meta = token, { progressToken = token }
+  -- It runs in the reader, which other calls need, so its error is kept for this one.
+  self.watchers[token] = function(...)
+    local ok, problem = pcall(on_progress, ...)
+    if not ok then
+      self.watchers[token], failure = nil, problem
+    end
+  end
   return task.defer(function()
     self.watchers[token] = nil
+    if failure then
+      error(failure, 0)
+    end
   end)
 end
 

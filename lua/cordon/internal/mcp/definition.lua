@@ -52,7 +52,7 @@ local function add_text(lines, label, text)
     return
   end
   for line in (text .. "\n"):gmatch "([^\n]*)\n" do
-    lines[#lines + 1] = label .. "| " .. definition.visible(line)
+    lines[#lines + 1] = label .. "| " .. definition.visible((line:gsub("\\u{", "\\u{5c}u{")))
   end
 end
 

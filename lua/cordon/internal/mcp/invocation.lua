@@ -21,9 +21,17 @@ function invocation.run(server, body, ...)
   end, ...)
 end
 
+-- Gives the dead worker, where there was one.
+local function stop(self)
+  local carrier = self.session.transport
+  return carrier.kind == "stdio" and assert(carrier:stop())
+end
+
 local function list(self)
   assert(self:open())
-  return self:list()
+  local listing = assert(self:list())
+  stop(self)
+  return listing
 end
 
 ---@param server cordon.mcp.Server
@@ -51,8 +59,9 @@ local function call(self, options)
   self.server.stage = files and files.stage(plan, directory.path)
   assert(self:open())
   local result = assert(self:call(options.tool, options.args, options))
+  local process = stop(self)
   if files and plan.outputs[1] and not result.isError then
-    result.created_files = files.publish(plan, assert(self.session.transport:stop()))
+    result.created_files = files.publish(plan, process)
     log.record(self.server, "publish", { tool = options.tool, files = result.created_files })
   end
   return result

@@ -139,9 +139,10 @@ local function take_code(code, index, base, is_node)
   local path = fs.absolute(code.argv[index], base)
   local kind = kind_of(path)
   -- Node takes a package's directory, or a file without its extension.
-  if kind == "directory" and is_node and kind_of(path .. "/package.json") then
+  if kind == "directory" and is_node then
+    local modules = path:match "^(.-/node_modules)/"
     code.argv[index] = path
-    return grant(code, path:match "^(.-/node_modules)/" or path)
+    return modules and grant(code, modules)
   elseif not kind and is_node and kind_of(path .. ".js") == "file" then
     path, kind = path .. ".js", "file"
   end

@@ -17,6 +17,7 @@ local NOISY = 32 -- lines in a row without a message, after which they are dropp
 ---@field package stderr_tail string
 ---@field package stray? string the latest line of stdout that was no message
 ---@field package readers cordon.Task[] of stdout, then of stderr
+---@field package flood? cordon.Error stderr has passed the budget of a whole invocation
 ---@field package over? boolean the receiver is to hear no more
 local Stdio = { kind = "stdio" }
 Stdio.__index = Stdio
@@ -37,12 +38,18 @@ local function read_stderr(self)
     total = total + #chunk
     self.stderr_tail = (self.stderr_tail .. chunk:sub(-TAIL_BYTES)):sub(-TAIL_BYTES)
     if server.once and total > server.max_output then
-      finish(self, transport.over_limit("stderr", server.max_output))
+      self.flood = transport.over_limit("stderr", server.max_output)
+      finish(self, self.flood)
       return self.process:kill()
     elseif not self.over then
       self.receiver.noise("stderr", #chunk, chunk)
     end
   end
+end
+
+local function is_meant_as_response(text)
+  return text:find '^%s*%[?%s*{%s*"'
+    and (text:find '"result"%s*:' or (text:find '"error"%s*:' and not text:find '"method"%s*:'))
 end
 
 -- Servers log on stdout too, so a line that is no message is passed over, unless it was meant as
@@ -55,7 +62,7 @@ local function take_line(self, line)
   end
   if delivered then
     return true
-  elseif problem and text:find '^%s*%[?%s*{%s*"' and not text:find('"method"', 1, true) then
+  elseif problem and is_meant_as_response(text) then
     local message = "the server's reply cannot be read: " .. problem.message
     self.receiver.fault(errors.new("protocol_error", message))
   end
@@ -171,7 +178,7 @@ end
 
 --- Ends the worker and returns once its whole tree is dead. Its files can still be read. It gets
 --- time to exit by itself only if it has somewhere to save its work.
----@return cordon.Process?, cordon.Error? an error if it cannot be shown to be dead
+---@return cordon.Process?, cordon.Error? an error if it is not known to be dead, or it flooded
 function Stdio:stop()
   local orderly = not self.over and worker.leaves_traces(self.server) and not task.cancelled()
   local patience = math.min(GRACE, (task.remaining() or math.huge) / 4)
@@ -181,9 +188,12 @@ function Stdio:stop()
       wait_for_exit(self.process, patience)
     end
     self.process:kill()
+    -- A reply can overtake the stderr that was written before it.
+    task.deadline(self.server.once and GRACE or 0, self.readers[2].wait, self.readers[2])
     return self.process:wait()
   end)
-  return exit and self.process, problem
+  problem = problem or self.flood
+  return exit and not problem and self.process or nil, problem
 end
 
 function Stdio:close()
