@@ -90,13 +90,18 @@ end
 local Connection = { __name = "cordon.mcp.Connection" }
 Connection.__index = Connection
 
+-- No tail call, which would let the connection be collected under its own request.
+local function request(self, options, method, ...)
+  local client = self.client
+  local result, problem = client:within(options.timeout or client.server.timeout, client[method], ...)
+  return result, problem
+end
+
 --- Lists and judges the tools anew.
 ---@param options? { timeout?: number|string }
 ---@return cordon.mcp.Listing?, cordon.Error?
 function Connection:list(options)
-  options = check(options, { timeout = AMOUNT })
-  local client = self.client
-  return client:within(options.timeout or client.server.timeout, client.list)
+  return request(self, check(options, { timeout = AMOUNT }), "list")
 end
 
 --- Any number of tasks may call at once.
@@ -111,8 +116,7 @@ function Connection:call(name, args, options)
   if not admitted then
     return nil, problem
   end
-  local client = self.client
-  return client:within(options.timeout or client.server.timeout, client.call, name, args, options)
+  return request(self, options, "call", name, args, options)
 end
 
 --- Ends the server's whole tree. Calls that are waiting get the error "closed".

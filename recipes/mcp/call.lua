@@ -5,7 +5,7 @@ local json = cordon.json
 
 local PASSED = { "tool", "args", "arg", "input", "output", "ceiling", "max_file_size", "max_files" }
 -- The server has answered these, and its answer is no.
-local ANSWERS = { unknown_tool = true, server_error = true }
+local ANSWERS = { unknown_tool = true, tool_error = true }
 
 local function options_of(input, call)
   local options = cordon.mcp.options(input)

@@ -103,6 +103,12 @@ describe("an MCP connection", function()
     end)
   end)
 
+  it("is not collected under its own call", function()
+    local options = { on_progress = function() collectgarbage() end }
+    assert(connect():call("act", { progress = 2 }, options))
+    collectgarbage()
+  end)
+
   it("blocks a tool that changes while it is open", function()
     local act = { name = "act", inputSchema = {} }
     local habits = { tools = { act, fixture.tool "echo" } }

@@ -101,11 +101,10 @@ describe("the files of an MCP call", function()
 
   it("are not published once the deadline has passed", function()
     local function outlast()
-      local deadline = task.now() + 2
-      repeat until task.now() > deadline
+      os.execute "sleep 1" -- holds the loop, so that the reply is there before the timer fires
     end
     local order = { write = { a = "1" }, progress = 1 }
-    local _, problem = act(order, { output = { "a" }, timeout = 2, on_progress = outlast })
+    local _, problem = act(order, { output = { "a" }, timeout = 1, on_progress = outlast })
     assert.equal("timeout", problem.code)
     assert.is_false(support.exists(project .. "/a"))
   end)

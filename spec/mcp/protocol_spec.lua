@@ -69,6 +69,7 @@ describe("a server's habits", function()
     ["CRLF and a byte order mark"] = { ending = "\r\n", bom = true },
     ["batches"] = { batches = true, revision = "2025-03-26" },
     ["ids given back as text"] = { text_ids = true },
+    ["announcing a change with every listing"] = { restless = true },
     ["a closed stderr"] = { close_stderr = true },
   } do
     it("include " .. name, function()
@@ -139,7 +140,7 @@ describe("a result", function()
   it("that is an error without an id goes to the only request", function()
     local line = '{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"what?"}}'
     local _, problem = act { raw = line }
-    assert.same({ "server_error", -32700 }, { problem.code, problem.rpc.code })
+    assert.same({ "tool_error", -32700 }, { problem.code, problem.rpc.code })
   end)
 end)
 

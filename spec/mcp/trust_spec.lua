@@ -286,6 +286,16 @@ describe("a diff of definitions", function()
     )
   end)
 
+  it("is not much larger than a definition that is built to inflate it", function()
+    local wide = json.array()
+    for index = 1, 5000 do
+      wide[index] = {}
+    end
+    local schema = { [("k"):rep(5000)] = { wide = wide }, [("w"):rep(150)] = wide }
+    local huge = { inputSchema = schema, description = ("\n"):rep(5000) }
+    assert.is_true(#table.concat(definition.lines(huge)) < 2 * #json.encode(huge))
+  end)
+
   it("has only the lines that changed, however little", function()
     assert.same({ "- description| b", "+ description| b\\u{20}" }, diff("a\nb\nc", "a\nb \nc"))
     assert.same({ "+ description| x" }, diff("a\nc", "a\nx\nc"))
@@ -325,8 +335,8 @@ describe("the pin store", function()
     local function nested(depth)
       return { raw_tools = '[{"name":"a","inputSchema":' .. ("["):rep(depth) .. ("]"):rep(depth) .. "}]" }
     end
-    assert.equal("protocol_error", select(2, mcp.approve(fixture.options(nested(197)))).code)
-    approve(nested(196))
+    assert.equal("protocol_error", select(2, mcp.approve(fixture.options(nested(253)))).code)
+    approve(nested(252))
     assert(mcp.pins())
   end)
 end)

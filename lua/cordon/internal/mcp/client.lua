@@ -19,7 +19,8 @@ local MOST_ROUNDS = 64 -- of a call that the server asks to have repeated
 ---@field server cordon.mcp.Server
 ---@field trust cordon.mcp.Trust
 ---@field session cordon.mcp.Session
----@field package greeting? cordon.mcp.Greeting absent until the handshake, and after an expiry
+---@field package greeting? cordon.mcp.Greeting
+---@field package expired? boolean the server wants a new handshake
 ---@field package judgement? cordon.mcp.Judgement
 ---@field package expires? number when the judgement goes stale
 ---@field package changes integer how many the server has announced
@@ -45,11 +46,14 @@ end
 --- Does the handshake, unless it is done.
 ---@return true?, cordon.Error?
 function Client:greet()
-  local problem
-  if not self.greeting then
-    self.greeting, problem = handshake(self.session)
+  if self.expired or not self.greeting then
+    local greeting, problem = handshake(self.session)
+    if not greeting then
+      return nil, problem
+    end
+    self.greeting, self.expired = greeting, false
   end
-  return self.greeting and true, problem
+  return true
 end
 
 local function list_once(self)
@@ -60,22 +64,25 @@ local function list_once(self)
   return listing.fetch(self.session)
 end
 
+-- A change that is announced meanwhile may have come after the listing. If the next listing is the
+-- same, it serves the caller, and is not kept.
 local function renew(self, how)
+  local previous
   self.judgement = nil
   for round = 1, MOST_LISTINGS do
     local changes = self.changes
     local tools, problem, lifetime = list_once(self)
     if errors.is(problem, "session_expired") and round < MOST_LISTINGS then
-      self.greeting = nil
+      self.expired = true
     elseif not tools then
       return nil, problem
-    elseif changes == self.changes then
+    elseif changes == self.changes or (previous and json.equal(previous, tools)) then
       local judgement, refusal = self.trust:judge(tools, self.greeting.instructions, how)
-      if refusal or changes == self.changes then
-        self.judgement, self.expires = judgement, lifetime and task.now() + lifetime
-        return judgement, refusal
-      end
+      self.judgement = changes == self.changes and judgement or nil
+      self.expires = lifetime and task.now() + lifetime
+      return judgement, refusal
     end
+    previous = tools
   end
   return nil, errors.new("protocol_error", "the server's tools change each time they are listed")
 end
@@ -132,6 +139,9 @@ local function exchange(self, verdict, params)
     end
     local result, problem = self.session:request("tools/call", params, how)
     local kind = result and result.resultType
+    if problem and problem.code == "server_error" then
+      problem.code = "tool_error"
+    end
     if kind == nil or kind == "complete" then
       return result, problem
     elseif kind ~= "input_required" then
@@ -215,7 +225,7 @@ function Client:call(name, given, how)
   if not errors.is(problem, "session_expired") then
     return result, problem
   elseif self.greeting == greeting then
-    self.greeting, self.judgement = nil, nil
+    self.expired, self.judgement = true, nil
   end
   return call_once(self, name, given, how)
 end

@@ -3,7 +3,7 @@
 local json = require "cordon.json"
 
 local FIELDS = { "name", "title", "description", "inputSchema", "outputSchema", "annotations" }
-local MOST_LINES = 200
+local EXCERPT_LINES, MOST_LINES, LONGEST_PATH = 200, 2000, 200
 
 -- Characters that show as nothing or as a plain space, or that reorder or hide their neighbours:
 -- the first and last of each range.
@@ -46,8 +46,15 @@ function definition.visible(text)
   return text:byte(-1) == 32 and text:sub(1, -2) .. "\\u{20}" or text
 end
 
+-- Paths repeat, so a server could have a small definition spelled out in gigabytes. Past these
+-- bounds a value stays whole, on one line.
+local function has_room(lines, path, count)
+  return #path <= LONGEST_PATH and #lines + count <= MOST_LINES
+end
+
 local function add_text(lines, label, text)
-  if not text:find("\n", 1, true) then
+  local breaks = select(2, text:gsub("\n", ""))
+  if breaks == 0 or not has_room(lines, label, breaks) then
     lines[#lines + 1] = label .. ": " .. definition.visible(json.encode(text))
     return
   end
@@ -68,16 +75,16 @@ end
 -- Each line carries its whole path, so that it can be read without the lines around it.
 local function add_value(lines, path, value)
   local kind = json.type(value)
+  local keys = kind == "object" and json.keys(value) or {}
   if kind == "string" then
     add_text(lines, path, value)
-  elseif kind == "object" and next(value) ~= nil then
-    local keys = json.keys(value)
+  elseif keys[1] and has_room(lines, path, #keys) then
     table.sort(keys)
     for _, key in ipairs(keys) do
       local step = key:find "^[%w_$-]+$" and key or definition.visible(json.encode(key))
       add_value(lines, path .. "." .. step, value[key])
     end
-  elseif kind == "array" and not is_flat(value) then
+  elseif kind == "array" and not is_flat(value) and has_room(lines, path, #value) then
     for index, item in ipairs(value) do
       add_value(lines, ("%s[%d]"):format(path, index - 1), item)
     end
@@ -134,8 +141,9 @@ end
 ---@param diff string[]
 ---@return string
 function definition.excerpt(diff)
-  local text = "  " .. table.concat(diff, "\n  ", 1, math.min(#diff, MOST_LINES))
-  return #diff > MOST_LINES and ("%s\n  and %d more lines"):format(text, #diff - MOST_LINES) or text
+  local shown = math.min(#diff, EXCERPT_LINES)
+  local text = "  " .. table.concat(diff, "\n  ", 1, shown)
+  return #diff > shown and ("%s\n  and %d more lines"):format(text, #diff - shown) or text
 end
 
 return definition

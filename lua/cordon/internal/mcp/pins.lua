@@ -3,7 +3,7 @@
 local json = require "cordon.json"
 
 ---@class cordon.mcp.ToolPin
----@field definition table
+---@field definition string JSON, which as text costs little to read past and cannot be inflated
 ---@field approved boolean by a person; false for one pinned on the first use of a signed provider
 
 ---@class cordon.mcp.ProviderPin
@@ -37,7 +37,7 @@ local function all(map, test)
 end
 
 local function is_tool(pin)
-  return is_object(pin) and is_object(pin.definition) and type(pin.approved) == "boolean"
+  return is_object(pin) and is_text(pin.definition) and type(pin.approved) == "boolean"
 end
 
 local function is_provider(pin)

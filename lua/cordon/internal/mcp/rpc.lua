@@ -21,9 +21,8 @@ local rpc = {
   UNSUPPORTED_VERSION = -32022,
 }
 
--- A JavaScript peer that cuts a string short can leave half of a surrogate pair. The depth leaves
--- room for a value to be stored inside a pin and still be read back.
-local WIRE = { ordered = true, surrogates = "replace", depth = 200 }
+-- A JavaScript peer that cuts a string short can leave half of a surrogate pair.
+local WIRE = { ordered = true, surrogates = "replace" }
 
 ---@param id any
 ---@param method string

@@ -28,6 +28,7 @@ local CLIENT = { name = "cordon", version = require("cordon.core.runtime").versi
 ---@field package noise { stdout: integer, stderr: integer } bytes so far that answered no request
 ---@field package last_id integer
 ---@field package outbox cordon.Queue
+---@field package aborted cordon.Event
 ---@field package courier cordon.Task
 local Session = {}
 Session.__index = Session
@@ -115,6 +116,9 @@ local function carry_outbox(self)
   for message in self.outbox.pop, self.outbox do
     self.transport:send(message)
   end
+  -- What `abort` could not wait for.
+  self.aborted:wait()
+  self.transport:close()
 end
 
 --- Sends a reply or a notification later, without waiting and with no word of failure.
@@ -212,18 +216,6 @@ function Session:agree(revision)
   self.revision, self.transport.revision = revision, revision
 end
 
---- As `task.deadline`, but the error says what is known of the server's trouble.
----@param seconds? number
----@param body function
----@return any, cordon.Error?
-function Session:within(seconds, body, ...)
-  local value, problem = task.deadline(seconds, body, ...)
-  if errors.is(problem, "timeout") and self.transport.explain then
-    problem = self.transport:explain(problem)
-  end
-  return value, problem
-end
-
 function Session:close()
   end_with(self, errors.new("closed", "the connection is closed"))
   self.courier:close()
@@ -235,6 +227,7 @@ Session.__close = Session.close
 function Session:abort()
   end_with(self, errors.new("closed", "the connection is closed"))
   self.transport:abort()
+  self.aborted:set()
 end
 
 local session = { client = CLIENT }
@@ -251,6 +244,7 @@ function session.open(server, listeners)
     noise = { stdout = 0, stderr = 0 },
     last_id = 0,
     outbox = task.queue(),
+    aborted = task.event(),
   }, Session)
   local opened, problem = transport.open(server, receiver_of(self))
   if not opened then

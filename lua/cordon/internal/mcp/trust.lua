@@ -5,6 +5,7 @@ local definition = require "cordon.internal.mcp.definition"
 local errors = require "cordon.errors"
 local json = require "cordon.json"
 local pins = require "cordon.internal.mcp.pins"
+local rpc = require "cordon.internal.mcp.rpc"
 
 --- The module cordon.internal.mcp.key_fetch. It fetches `url` under the address guard, which
 --- `allow_hosts` lifts by name, and gives the key only if it is not revoked. It stores nothing.
@@ -52,7 +53,8 @@ end
 local function check_key(self, data)
   local server, key = self.server, self.key
   local by_provider = (data.providers[server.provider] or {}).key
-  for _, pin in ipairs { { server.provider, by_provider }, { server.key_url, data.key_urls[server.key_url] } } do
+  local by_url = data.key_urls[server.key_url]
+  for _, pin in ipairs { { server.provider, by_provider }, { server.key_url, by_url } } do
     local name, pinned = pin[1], pin[2]
     if key and pinned and pinned ~= key.fingerprint then
       local message = ("%s is pinned to the key %s, not %s"):format(name, pinned, key.fingerprint)
@@ -106,7 +108,8 @@ local function status_of(self, verdict, record, instructions)
   elseif not pin then
     return "unapproved"
   end
-  local old, new = comparable(pin.definition, verdict.signed), comparable(verdict.tool, verdict.signed)
+  local old = comparable(rpc.object(json.decode(pin.definition)) or {}, verdict.signed)
+  local new = comparable(verdict.tool, verdict.signed)
   if record.instructions ~= instructions or not json.equal(old, new) then
     local before = definition.lines(old, record.instructions)
     return "changed", definition.diff(before, definition.lines(new, instructions))
@@ -136,7 +139,8 @@ local function new_record(judgement)
 end
 
 local function pin_tool(record, verdict, approved)
-  record.tools[verdict.name] = { definition = definition.of(verdict.tool), approved = approved }
+  local text = json.encode(definition.of(verdict.tool))
+  record.tools[verdict.name] = { definition = text, approved = approved }
 end
 
 local function save(self, data, record, signed)
