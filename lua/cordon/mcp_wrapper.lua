@@ -1,0 +1,31 @@
+-- The stand-in for an MCP server that any client can start, and its installation.
+
+local server = require "cordon.internal.mcp.server"
+
+local wrapper = {}
+
+--- For a recipe's `input`: all that `serve` reads.
+wrapper.inputs = server.declare(require("cordon.internal.mcp.wrap.inputs").declarations)
+
+--- Serves a client on stdin and stdout until it leaves. The server's end is an error.
+---@param input table of a recipe that declares `inputs` and `sandbox`
+---@return { provider: string }?, cordon.Error?
+function wrapper.serve(input)
+  return require("cordon.internal.mcp.wrap").run(input)
+end
+
+local INSTALL = { write_config = "boolean", program = "string", confirm = "function" }
+for _, input in ipairs(server.inputs) do
+  INSTALL[input[1]] = server.shape[input[1]]
+end
+INSTALL.sandbox = "table"
+
+--- Wraps an entry of a client's configuration, and approves its tools unless `confirm` disagrees.
+---@param options cordon.mcp.InstallOptions
+---@return cordon.mcp.Installation?, cordon.Error?
+function wrapper.install(options)
+  options = require("cordon.internal.options").check(options, INSTALL)
+  return require("cordon.internal.mcp.install").run(options)
+end
+
+return wrapper
