@@ -56,7 +56,8 @@ local function words_by_name(self, key, values)
     if not name:find "^[^=%c]+$" then
       fail(self, ('has a bad name in "%s": %s'):format(key, json.encode(name)))
     end
-    values[name] = value ~= json.null and word(self, value, ('"%s" in "%s"'):format(name, key)) or nil
+    values[name] = value ~= json.null and word(self, value, ('"%s" in "%s"'):format(name, key))
+      or nil
   end
   return values
 end

@@ -22,7 +22,9 @@ function config.load(file, name)
     json.decode(bytes, { name = file, lenient = true, ordered = true, surrogates = "replace" })
   assert(document ~= nil, problem)
   local found = assert(locate.find(document, file, name))
-  return (assert(entries.read(file, name --[[@as string]], found)))
+  return (
+    assert(entries.read(file, name --[[@as string]], found))
+  )
 end
 
 --- Whether the entry runs `cordon mcp wrap`.

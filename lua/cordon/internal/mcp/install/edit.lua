@@ -159,14 +159,16 @@ end
 
 local function widen(text, name)
   local unit = (name:find "BE" and ">" or "<") .. (name:find "32" and "I4" or "I2")
-  return (text:gsub(utf8.charpattern, function(character)
-    local code = utf8.codepoint(character)
-    if code > 0xFFFF and name:find "16" then
-      code = code - 0x10000
-      return unit:pack(0xD800 + (code >> 10)) .. unit:pack(0xDC00 + (code & 0x3FF))
-    end
-    return unit:pack(code)
-  end))
+  return (
+    text:gsub(utf8.charpattern, function(character)
+      local code = utf8.codepoint(character)
+      if code > 0xFFFF and name:find "16" then
+        code = code - 0x10000
+        return unit:pack(0xD800 + (code >> 10)) .. unit:pack(0xDC00 + (code & 0x3FF))
+      end
+      return unit:pack(code)
+    end)
+  )
 end
 
 local function encode_like(bytes, text)

@@ -55,7 +55,8 @@ local function propose(plan, path, written, access)
   end
   for _, guarded in ipairs(access == "write" and plan.guarded or {}) do
     if fs.contains(target, real(guarded)) then
-      local note = "%s is read-only, since the server could escape by changing %s; --write overrides"
+      local note =
+        "%s is read-only, since the server could escape by changing %s; --write overrides"
       access = "read"
       table.insert(plan.notes, note:format(path, guarded))
       break
@@ -89,9 +90,14 @@ end
 -- A grant stands on the command line, and a variable's value must not.
 local function note_variables(plan)
   for name, value in json.pairs(plan.entry.env) do
-    local path = name ~= "PATH" and value:find "^/." and fs.exists(fs.dirname(value)) and real(value)
+    local path = name ~= "PATH"
+      and name ~= "HOME"
+      and value:find "^/."
+      and fs.exists(fs.dirname(value))
+      and real(value)
     if path and not (is_within(plan.sandbox.read, path) or is_within(plan.sandbox.write, path)) then
-      local note = "the variable %s looks like a path; if the server needs it, add --read or --write"
+      local note =
+        "the variable %s looks like a path; if the server needs it, add --read or --write"
       table.insert(plan.notes, note:format(name))
     end
   end
@@ -116,7 +122,12 @@ function grants.propose(entry, sandbox, guarded)
     consider(plan, argv[index], tostring(entry.written.args[index - 1]))
   end
   if entry.cwd then
-    propose(plan, entry.cwd, entry.written.cwd:find "^[/$]" and entry.written.cwd or entry.cwd, "read")
+    propose(
+      plan,
+      entry.cwd,
+      entry.written.cwd:find "^[/$]" and entry.written.cwd or entry.cwd,
+      "read"
+    )
   end
   note_variables(plan)
   return plan.grants, plan.notes

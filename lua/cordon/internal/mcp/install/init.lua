@@ -77,7 +77,8 @@ local function review(options, result, confirm)
     return answer, answer == nil and unanswered or nil
   end
   local described = assert(server.describe(options))
-  local approval, problem = require "cordon.internal.mcp.approval"(described, { confirm = confirm and ask })
+  local approval, problem =
+    require "cordon.internal.mcp.approval"(described, { confirm = confirm and ask })
   assert(approval or problem == unanswered, problem)
   result.provider, result.approved = described.provider, approval ~= nil
   if approval then
@@ -97,7 +98,8 @@ local function plan(entry, given, result, program)
   end
   local options = for_review(entry, given, grants)
   assert(server.describe(options))
-  result.entry = require("cordon.internal.mcp.install.rewrite").wrapped(entry, given, grants, program)
+  result.entry =
+    require("cordon.internal.mcp.install.rewrite").wrapped(entry, given, grants, program)
   return options
 end
 
@@ -108,7 +110,8 @@ local function run(options)
     return nil, errors.usage("invalid", "mcp install takes --config FILE and --server NAME")
   end
   local entry = config.load(given.config, given.server)
-  local result = { entry = entry.written, already_wrapped = config.is_wrapped(entry), written = false }
+  local result =
+    { entry = entry.written, already_wrapped = config.is_wrapped(entry), written = false }
   result.grants, result.refused, result.notes = json.array(), json.array(), {}
   if result.already_wrapped then
     review({ config = given.config, server = given.server, sandbox = {} }, result, options.confirm)
@@ -120,7 +123,13 @@ local function run(options)
   end
   result.notes = json.array(result.notes)
   result.approve_command = require("cordon.internal.mcp.words").join {
-    "cordon", "mcp", "approve", "--config", given.config, "--server", given.server,
+    "cordon",
+    "mcp",
+    "approve",
+    "--config",
+    given.config,
+    "--server",
+    given.server,
   }
   return result
 end

@@ -52,14 +52,18 @@ local function add_variables(draft, entry, given)
   for _, setting in ipairs(given or {}) do
     local name, value = setting:match "^([^=]*)=(.*)$"
     name = name or setting
-    names[#names + 1], env[name] = not (entry.env[name] or env[name]) and name or nil, value or env[name]
+    names[#names + 1], env[name] =
+      not (entry.env[name] or env[name]) and name or nil, value or env[name]
   end
   for _, name in ipairs(names) do
     if STEERING[name] and env[name] ~= nil then
       add(draft, "--env", name .. "=" .. tostring(env[name]))
       env[name] = nil
     elseif STEERING[name] and entry.env[name] then
-      local message = ("%s has %s in its envFile, which would act on cordon itself"):format(entry.where, name)
+      local message = ("%s has %s in its envFile, which would act on cordon itself"):format(
+        entry.where,
+        name
+      )
       error(errors.usage("invalid_config", message, 'move it to "env"'), 0)
     else
       add(draft, "--env", name)
@@ -109,7 +113,11 @@ local function add_url(draft, entry, given)
     headers[name:lower()] = { name, value }
   end
   for _, header in json.pairs(headers) do
-    add(draft, "--header-env", header[1] .. "=" .. add_secret(draft, "header_" .. header[1], header[2]))
+    add(
+      draft,
+      "--header-env",
+      header[1] .. "=" .. add_secret(draft, "header_" .. header[1], header[2])
+    )
   end
   new.headers = nil
   for _, key in ipairs(entries.TRANSPORT_KEYS) do

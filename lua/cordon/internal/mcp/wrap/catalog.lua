@@ -118,7 +118,8 @@ local function list(self, meta)
     end
     previous = tools
   end
-  return nil, errors.new("protocol_error", "the server's tools change every time that it lists them")
+  return nil,
+    errors.new("protocol_error", "the server's tools change every time that it lists them")
 end
 
 --- Lists the tools, unless that was done after `request` came.

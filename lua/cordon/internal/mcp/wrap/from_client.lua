@@ -118,7 +118,8 @@ end
 local function glimpse_id(line)
   local head, tail = line:sub(1, 256), line:sub(-256)
   local before = head:match "^%s*{([^{[]*)" or ""
-  local text = before:match '"id"%s*:%s*([^,%s]+)%s*,' or tail:match '"id"%s*:%s*([^,%s{}]+)%s*}%s*$'
+  local text = before:match '"id"%s*:%s*([^,%s]+)%s*,'
+    or tail:match '"id"%s*:%s*([^,%s{}]+)%s*}%s*$'
   local asks = before:find('"method"', 1, true) or tail:find '"method"[^{}]*}%s*$'
   return text and asks and json.decode(text) or nil
 end

@@ -40,7 +40,8 @@ local in_tool =
 ---@return cordon.mcp.Gate
 function Gate.new(trust, upstream)
   local self = { server = upstream.server, ledger = upstream.ledger, upstream = upstream }
-  self.catalog, self.queue, self.backlog, self.said = Catalog.new(trust, upstream), task.queue(), 0, {}
+  self.catalog, self.queue, self.backlog, self.said =
+    Catalog.new(trust, upstream), task.queue(), 0, {}
   return setmetatable(self, Gate)
 end
 
@@ -132,7 +133,8 @@ end
 
 local function block(self, request, verdict)
   local name = request.message.params.name
-  local shown = definition.visible(name:sub(1, utf8.offset(name, 200) and utf8.offset(name, 200) - 1))
+  local shown =
+    definition.visible(name:sub(1, utf8.offset(name, 200) and utf8.offset(name, 200) - 1))
   local refusal = verdict and self.catalog.trust:refusal(verdict)
     or errors.refused("unknown_tool", ("the server has no tool '%s'"):format(shown))
   log.refusal(self.server, shown, refusal)
@@ -259,7 +261,10 @@ function Gate:screen_greeting(result)
   end
   local diff = judgement and judgement.instructions_diff
   local why = diff and "have changed:\n" .. definition.excerpt(diff) or "are not approved"
-  local text = ("the server's instructions are withheld, since they %s\n%s"):format(why, how_to_approve(self))
+  local text = ("the server's instructions are withheld, since they %s\n%s"):format(
+    why,
+    how_to_approve(self)
+  )
   if say_once(self, "instructions", text) then
     log.record(self.server, "refusal", { reason = "instructions" })
   end

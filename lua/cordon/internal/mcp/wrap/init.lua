@@ -32,7 +32,9 @@ local function keep_watch(relay)
     relay.gate:poll()
     local since = relay.upstream.writing_since
     if since and task.now() - since > timeout then
-      relay.over:set(errors.new("timeout", ("the server has read nothing for %g s"):format(timeout)))
+      relay.over:set(
+        errors.new("timeout", ("the server has read nothing for %g s"):format(timeout))
+      )
     end
   end
 end
@@ -82,7 +84,8 @@ local function serve(server, trust)
   end)
   task.group(function(group)
     local relay = assemble(server, trust, group)
-    carrier, problem = task.deadline(server.timeout, transport.open, server, from_server.receiver(relay))
+    carrier, problem =
+      task.deadline(server.timeout, transport.open, server, from_server.receiver(relay))
     if carrier then
       relay.upstream.transport = carrier
       group:spawn(relay.gate.run, relay.gate)

@@ -94,7 +94,7 @@ function Upstream:forward(request, tool)
     request.exchange = self.group:spawn(exchange, self, request, tool)
     return
   end
-  self.writing_since = self.writing_since or request.started
+  self.writing_since = self.writing_since or task.now()
   local sent, problem = self.transport:send(request.message, request --[[@as cordon.mcp.Sending]])
   self.writing_since, request.text = nil, nil
   if not sent then
