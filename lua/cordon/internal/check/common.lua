@@ -1,0 +1,151 @@
+-- What the parts of a check share. They raise expected failures; cordon.check returns them.
+
+local errors = require "cordon.errors"
+local fs = require "cordon.fs"
+
+local common = {}
+
+--- Raises a usage error.
+---@param message string
+---@param hint? string
+function common.refuse(message, hint)
+  error(errors.usage("invalid", message, hint), 0)
+end
+
+--- Ends a run with the verdict `indeterminate`.
+---@param reason string
+---@param message string
+function common.give_up(reason, message)
+  local problem = errors.new(reason, message) --[[@as table]]
+  problem.indeterminate = true
+  error(problem, 0)
+end
+
+--- As `assert`, but a failure is `indeterminate` for this reason.
+---@generic T
+---@param reason string
+---@param value T?
+---@param problem? cordon.Error
+---@return T
+function common.need(reason, value, problem)
+  if not value then
+    common.give_up(reason, problem and problem.message or reason)
+  end
+  return value
+end
+
+---@param name string an input's
+---@return string
+function common.flag(name)
+  return name == "argv" and "a command" or "--" .. name:gsub("_", "-")
+end
+
+--- A new list with the items of all these. Any may be nil.
+---@param ... any[]?
+---@return any[]
+function common.concat(...)
+  local all = {}
+  for index = 1, select("#", ...) do
+    local list = select(index, ...) or all
+    table.move(list, 1, list == all and 0 or #list, #all + 1, all)
+  end
+  return all
+end
+
+--- The distinct items in order, or nil for none.
+---@param list? string[]
+---@return string[]?
+function common.set_of(list)
+  local seen, items = {}, {}
+  for _, item in ipairs(list or items) do
+    items[#items + 1], seen[item] = not seen[item] and item or nil, true
+  end
+  table.sort(items)
+  return items[1] and items or nil
+end
+
+--- The glob for one path from the root.
+---@param relative string
+---@return string
+function common.anchor(relative)
+  return "/" .. require("cordon.glob").escape(relative)
+end
+
+--- Globs for those of these real paths that lie below `root`.
+---@param root string
+---@param paths string[]
+---@return string[]
+function common.globs_below(root, paths)
+  local globs = {}
+  for _, path in ipairs(paths) do
+    if path ~= root and fs.contains(root, path) then
+      globs[#globs + 1] = common.anchor(fs.relative(path, root))
+    end
+  end
+  return globs
+end
+
+--- Adds the contract's limits to the options of a snapshot.
+---@param contract cordon.check.Contract
+---@param options table
+---@return table
+function common.limited(contract, options)
+  options.max_entries, options.max_bytes = contract.max_entries, contract.max_bytes
+  return options
+end
+
+--- Whether the isolation can show a directory read-only, at a place of cordon's choice.
+---@param contract cordon.check.Contract
+---@return boolean
+function common.has_mounts(contract)
+  return contract.sandbox.isolation == "native"
+end
+
+--- Refuses isolation `none` unless the caller vouches for a boundary around cordon.
+---@param contract cordon.check.Contract
+---@param input table
+function common.check_attestation(contract, input)
+  if contract.sandbox.isolation ~= "none" then
+    return
+  elseif require "cordon.internal.production"() then
+    error(errors.refused("production", "CORDON_ENV=production refuses --isolation none"), 0)
+  elseif not input.attest_sandboxed then
+    local hint = "the candidate gets all your rights, so run cordon in a container or VM made for it"
+    error(errors.usage("unattested", "isolation none needs --attest-sandboxed", hint), 0)
+  end
+end
+
+--- Text that changes when the entry is written to, replaced, or renamed and renamed back.
+---@param path string
+---@return string?
+function common.stamp(path)
+  local status = fs.stat(path, { follow = false })
+  return status and ("%d %d %d"):format(status.device, status.inode, status.ctime_ns)
+end
+
+--- The first of the places on the way to `relative`, itself included, that is not a directory.
+---@param root string
+---@param relative string
+---@return string?
+function common.obstacle(root, relative)
+  for name in relative:gmatch "[^/]+" do
+    root = root .. "/" .. name
+    local status = fs.stat(root, { follow = false })
+    if not status or status.kind ~= "directory" then
+      return status and root
+    end
+  end
+end
+
+--- Makes `relative` a directory in a private tree, following none of the tree's links.
+---@param root string
+---@param relative string
+function common.make_way(root, relative)
+  local obstacle = common.obstacle(root, relative)
+  if obstacle then
+    assert(fs.remove(obstacle))
+  end
+  assert(fs.mkdir(root .. "/" .. relative, { parents = true }))
+end
+
+return common

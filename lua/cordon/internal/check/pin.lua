@@ -1,0 +1,183 @@
+-- Makes a suite: copies the tests and the protected files, and proves it against the reference.
+
+local Suite = require "cordon.internal.check.suite"
+local common = require "cordon.internal.check.common"
+local errors = require "cordon.errors"
+local fs = require "cordon.fs"
+local json = require "cordon.json"
+local snapshot = require "cordon.snapshot"
+local task = require "cordon.task"
+
+local pin = {}
+
+--- How the tests at `origin` are read for a suite at `root`.
+---@param contract cordon.check.Contract
+---@param origin string
+---@param root string
+---@return table
+function pin.scan_options(contract, origin, root)
+  local exclude = common.concat(contract.exclude, common.globs_below(origin, { root }))
+  return common.limited(contract, { exclude = exclude, contain_links = true })
+end
+
+-- The stored manifest leaves nothing out, or a file that an exclusion matches could be slipped in.
+local function copy_tree(suite, name, source, options)
+  local path = suite.root .. "/" .. name
+  local copied <close> = assert(snapshot.copy(source, path, options))
+  -- Root's sandbox has another user's id. The directory above keeps the copy private.
+  assert(fs.chmod(path, "755"))
+  local tree = assert(snapshot.take(path, common.limited(suite.contract, { previous = copied, settle = true })))
+  suite.trees[name], suite.contract[name] = tree, tree.digest
+end
+
+local function add_protection(suite, reference)
+  local contract = suite.contract
+  if reference then
+    require("cordon.internal.check.hooks").add(contract, reference.directory)
+  end
+  if contract.protect and reference and reference.directory then
+    local options = require("cordon.internal.check.protect").reference_options(suite, reference.directory)
+    copy_tree(suite, "protected", reference.directory, options)
+  end
+end
+
+local function unproved(code, message, result, hint)
+  local problem = errors.usage(code, message, hint) --[[@as table]]
+  problem.result = result
+  error(problem, 0)
+end
+
+local function last_words(result)
+  local output = (result.stdout or "") .. (result.stderr or "")
+  return output:find "%S" and "its output ended:\n" .. output:sub(-2000) or nil
+end
+
+-- A reference may be a finished candidate, or what the materializer starts from.
+local function run_reference(suite, input, reference)
+  local judge = require "cordon.internal.check.judge"
+  local job = { workspace = reference.directory, attempt = reference.attempt, is_reference = true }
+  job.materialize, job.show_output = input.materialize, input.show_output
+  job.finished = reference.directory ~= nil
+  local result = judge(suite, job)
+  if result.verdict ~= "pass" and job.finished and suite.contract.materialize then
+    job.finished = false
+    result = judge(suite, job)
+  end
+  if result.verdict ~= "pass" then
+    local message = ("the reference %s does not pass: %s"):format(input.reference, result.message)
+    local hint = not input.show_output and "--show-output shows what it printed" or last_words(result)
+    unproved("reference_failed", message, result, hint)
+  end
+  return result
+end
+
+local function prove(suite, input, reference)
+  local passed = {}
+  for _, test in ipairs(run_reference(suite, input, reference).tests or passed) do
+    passed[#passed + 1] = test.status == "passed" and test.name or nil
+  end
+  suite.contract.required = suite.contract.report and common.set_of(passed)
+  suite:seal()
+  -- Without the materializer too, since its failure on nothing would say nothing of the tests.
+  for _, finished in ipairs { true, suite.contract.materialize and false } do
+    local job = { finished = finished, materialize = input.materialize }
+    local result = require "cordon.internal.check.judge"(suite, job)
+    if result.verdict == "pass" then
+      local hint = "the tests must use the candidate, and --protect must not cover the solution"
+      unproved("empty_passed", "an empty candidate passes, so the suite proves nothing", result, hint)
+    end
+  end
+end
+
+local function open_reference(path)
+  local real = assert(fs.realpath(path))
+  if assert(fs.stat(real)).kind == "directory" then
+    return { directory = real }
+  end
+  return { attempt = assert(fs.read(real)) }
+end
+
+--- Fills the empty directory `root`, and completes `contract`.
+---@param root string a real path
+---@param contract cordon.check.Contract
+---@param input table
+---@return cordon.check.Suite
+function pin.into(root, contract, input)
+  local origin = assert(fs.realpath(input.tests))
+  local reference = input.reference and open_reference(input.reference)
+  local suite = Suite.new { root = root, contract = contract, origin = origin, trees = {} }
+  require("cordon.internal.check.editable").add(contract, reference and reference.directory or origin)
+  copy_tree(suite, "tests", origin, pin.scan_options(contract, origin, root))
+  if contract.evidence == "io" then
+    require("cordon.internal.check.cases").list(suite)
+  end
+  add_protection(suite, reference)
+  if reference then
+    prove(suite:seal(), input, reference)
+  end
+  return suite:seal()
+end
+
+local function summary(suite, input)
+  local contract, names = suite.contract, {}
+  for name in pairs(contract.env) do
+    names[#names + 1] = name
+  end
+  local expected = contract.evidence == "io" and require("cordon.internal.check.cases").list(suite)
+    or common.set_of(common.concat(contract.required, contract.expect))
+  return {
+    suite = suite.root,
+    manifest = suite.manifest,
+    evidence = contract.evidence,
+    proved = input.reference ~= nil,
+    entries = suite.trees.tests.count,
+    bytes = suite.trees.tests.bytes,
+    expected = json.array(expected),
+    env = common.set_of(names),
+    protect = json.array(contract.protect),
+    workspace_at = contract.workspace_at,
+  }
+end
+
+local function make_root(path)
+  assert(fs.mkdir(fs.dirname(path), { parents = true }))
+  local made, problem = fs.mkdir(path, { mode = "700" })
+  if not made and (not errors.is(problem, "exists") or (fs.list(path) or { 0 })[1]) then
+    ---@cast problem -nil
+    problem.hint = problem.code == "exists" and "a suite is never replaced: remove it first" or nil
+    error(problem, 0)
+  end
+  assert(fs.chmod(path, "700"))
+  return assert(fs.realpath(path)), made
+end
+
+local function undo(root, made)
+  for _, name in ipairs(made and { "" } or fs.list(root) or {}) do
+    fs.remove(fs.join(root, name), { recursive = true })
+  end
+end
+
+--- Pins into `input.out`, or leaves nothing there.
+---@param input table
+---@return table
+function pin.summarize(input)
+  if not input.tests then
+    common.refuse "--tests is required"
+  end
+  local contract = require("cordon.internal.check.contract").of(input)
+  common.check_attestation(contract, input)
+  local root, made = make_root(input.out)
+  local saved = false
+  local _ <close> = task.defer(function()
+    return saved or task.shield(undo, root, made)
+  end)
+  if root == fs.realpath(input.tests) then
+    common.refuse "--out and --tests are the same directory"
+  end
+  local suite = pin.into(root, contract, input)
+  suite:save()
+  saved = true
+  return summary(suite, input)
+end
+
+return pin

@@ -1,0 +1,102 @@
+-- Reads a report in the Test Anything Protocol, up to version 14 with its subtests. The text is a
+-- stranger's, so reading takes linear time.
+
+local task = require "cordon.task"
+
+local INDENT, MOST_DEPTH, LINES_PER_TURN = 4, 32, 5000
+local LONGEST_PREFIX = 256
+
+local function trim(text)
+  local first = text:find "%S"
+  return first and text:match(".*%S", first) or ""
+end
+
+-- A directive follows a `#` that no backslash escapes.
+local function split(text)
+  local masked = text:gsub("\\[\\#]", "__"):lower()
+  local skip, pending = masked:find "#%s*skip", masked:find "#%s*todo%f[%W]"
+  local at = math.min(skip or math.maxinteger, pending or math.maxinteger, masked:find "# time=" or #text + 1)
+  return trim(text:sub(1, at - 1)):gsub("\\([\\#])", "%1"), skip or pending
+end
+
+local function level_at(state, depth)
+  state.levels[depth] = state.levels[depth] or { count = 0, first = #state.tests + 1 }
+  return state.levels[depth]
+end
+
+-- Subtests come before the line of their parent, whose name they then take.
+local function adopt(state, depth, title)
+  local prefix = title:sub(1, LONGEST_PREFIX) .. " > "
+  local first = #state.tests + 1
+  for inner = depth + 1, MOST_DEPTH do
+    local level = state.levels[inner]
+    if level and level.planned and level.planned ~= level.count then
+      return ("the subtests of '%s' do not match their plan"):format(title:sub(1, LONGEST_PREFIX))
+    end
+    first, state.levels[inner] = math.min(first, level and level.first or first), nil
+  end
+  for index = first, #state.tests do
+    state.tests[index].name = prefix .. state.tests[index].name
+  end
+  local level = level_at(state, depth)
+  level.count, level.first = level.count + 1, math.min(level.first, first)
+end
+
+local function add_test(state, depth, passed, rest)
+  local number, from = rest:match "^%s*(%d*)%s*%-?()"
+  local title, skipped = split(rest:sub(from))
+  local problem = adopt(state, depth, title)
+  title = title ~= "" and title or number ~= "" and number or tostring(level_at(state, depth).count)
+  local status = skipped and "skipped" or passed and "passed" or "failed"
+  state.tests[#state.tests + 1] = { name = title, title = title, status = status }
+  return problem
+end
+
+local function read_line(state, indent, line)
+  local depth = indent // INDENT
+  if state.yaml and (indent >= state.yaml or line == "") then
+    state.yaml = (indent > state.yaml or line ~= "...") and state.yaml or nil
+    return nil
+  end
+  state.yaml = line == "---" and indent > 0 and indent or nil
+  if indent % INDENT ~= 0 then
+    return nil
+  elseif depth > MOST_DEPTH then
+    return line:find "^not ok" and "it is nested too deeply" or nil
+  elseif line:find "^[Bb]ail out!" then
+    return "the runner bailed out"
+  elseif line:find "^ok%f[%s%z]" or line:find "^not ok%f[%s%z]" then
+    return add_test(state, depth, line:find "^ok", line:match "ok(.*)")
+  elseif line:find "^1%.%.%d" then
+    local level = level_at(state, depth)
+    if level.planned then
+      return "it has two plans"
+    end
+    level.planned = tonumber(line:match "^1%.%.(%d+)")
+  end
+end
+
+---@param text string
+---@return { name: string, title: string, status: string }[]?, string?
+local function parse(text)
+  local state, count = { tests = {}, levels = {} }, 0
+  for line in text:gmatch "[^\r\n]+" do
+    local problem = read_line(state, #line:match "^ *", trim(line))
+    if problem then
+      return nil, problem
+    end
+    count = count + 1
+    if count % LINES_PER_TURN == 0 then
+      task.yield()
+    end
+  end
+  local top = level_at(state, 0)
+  if not top.planned then
+    return nil, "it has no plan, so it may be cut short"
+  elseif top.planned ~= top.count then
+    return nil, ("it plans %s tests and has %d"):format(top.planned, top.count)
+  end
+  return state.tests
+end
+
+return { extension = "tap", parse = parse }

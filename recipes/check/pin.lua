@@ -1,0 +1,38 @@
+-- cordon check pin: copy tests into a suite, under one digest with the way to run them.
+
+local cordon = require "cordon"
+
+return cordon.recipe {
+  summary = "Pin tests and their command as a suite that no candidate can change",
+  description = "In the command, {tests}, {workdir} and {report} stand for those paths. With "
+    .. "--reference, pinning proves the suite: the reference must pass and an empty candidate must not.",
+  examples = {
+    "cordon check pin --tests tests --out suite -- sh {tests}/run.sh",
+    "cordon check pin --tests tests --out suite --reference solution --report junit -- "
+      .. "python3 -m pytest {tests} --junitxml={report}",
+    "cordon check pin --tests cases --out suite --cases --compare tokens -- python3 main.py",
+  },
+  input = cordon.check.inputs {
+    { "out", type = "path", required = true, placeholder = "SUITE", help = "the directory to make" },
+    { "show_output", type = "boolean", help = "show the output of a reference that does not pass" },
+  },
+  sandbox = { timeout = 120, memory = "2GiB" },
+
+  run = function(input)
+    return cordon.check.pin(input)
+  end,
+
+  show = function(result, out)
+    local expected = #result.expected > 0 and (", %d to pass"):format(#result.expected) or ""
+    local proof = "the reference passes, and an empty candidate does not"
+    local rows = {
+      { "pinned", result.suite },
+      { "manifest", result.manifest },
+      { "evidence", result.evidence .. expected },
+      { "proof", result.proved and proof or out:warn "none: --reference gives one" },
+      { "variables", table.concat(result.env, " ") },
+      result.workspace_at and { "candidate at", result.workspace_at },
+    }
+    out:table(rows)
+  end,
+}

@@ -1,0 +1,66 @@
+-- cordon check run: a verdict on a candidate, from tests that it cannot touch.
+
+local cordon = require "cordon"
+
+local STATUS = { pass = 0, fail = 1, indeterminate = 3 }
+local STYLE = { pass = "good", fail = "bad", indeterminate = "warn" }
+
+return cordon.recipe {
+  summary = "Judge a candidate by pinned tests: pass, fail or indeterminate",
+  description = "Give --suite, or --tests with the contract options and a command, to pin for this "
+    .. "run alone. The candidate is --workspace, --attempt or both, and is never modified.",
+  examples = {
+    "cordon check run --suite suite --workspace submission",
+    "cordon check run --tests tests --attempt answer.py --json -- python3 {tests}/grade.py",
+    "cordon check run --suite suite --workspace submission --sign grader.key --receipt verdict.json",
+  },
+  input = cordon.check.inputs {
+    { "suite", type = "path", placeholder = "SUITE", help = "what `cordon check pin` made" },
+    { "workspace", type = "path", placeholder = "DIR", help = "the candidate's directory" },
+    { "attempt", type = "path", placeholder = "FILE", help = "the candidate's answer: $ATTEMPT_FILE" },
+    { "attempt_text", flag = false, help = "the same, as text" },
+    { "task", type = "path", placeholder = "FILE", help = "what was asked: $TASK_FILE" },
+    { "task_text", flag = false, help = "the same, as text" },
+    { "manifest", placeholder = "HEX", help = "give no verdict unless the suite has this manifest" },
+    { "rehash", type = "boolean", help = "hash every test before the run, trusting no stamp" },
+    { "show_output", type = "boolean", help = "keep the command's output" },
+    { "sign", type = "path", placeholder = "KEY", help = "the secret key that signs the receipt" },
+    { "receipt", type = "path", placeholder = "FILE", help = "write the signed verdict here" },
+    { "password_file", type = "path", placeholder = "FILE", help = "holds the key's password" },
+  },
+  sandbox = { timeout = 120, memory = "2GiB" },
+
+  run = function(input, call)
+    return cordon.check.run(input, call.given)
+  end,
+
+  exit = function(result)
+    return STATUS[result.verdict]
+  end,
+
+  show = function(result, out)
+    for _, output in ipairs { result.stdout, result.stderr } do
+      if output ~= "" then
+        out:text(output, "| ")
+      end
+    end
+    local passed = 0
+    for _, test in ipairs(result.tests or {}) do
+      if test.status == "passed" then
+        passed = passed + 1
+      else
+        out:line(out:bad(test.status), " ", test.name)
+      end
+    end
+    for _, change in ipairs(result.protected or {}) do
+      out:line(out:warn "protected", " ", change.path, " was ", change.kind, "; the run did not see that")
+    end
+    local count = result.tests and (", %d of %d passed"):format(passed, #result.tests) or ""
+    local verdict = out[STYLE[result.verdict]](out, result.verdict)
+    out:line(verdict, ": ", result.message, " (evidence: ", result.evidence, count, ")")
+    out:line(out:dim("manifest  " .. result.manifest))
+    if result.candidate then
+      out:line(out:dim("candidate " .. result.candidate))
+    end
+  end,
+}
