@@ -32,6 +32,13 @@ local queue, first, last = {}, 1, 0
 local waiters, last_token = {}, 0
 local jobs, job_count = {}, 0
 local current ---@type cordon.internal.Fiber?
+local step_deadline = 0
+
+--- When the current step's budget ends. It also tells one step from the next.
+---@return number
+function scheduler.deadline()
+  return step_deadline
+end
 
 --- The running fiber.
 ---@return cordon.internal.Fiber
@@ -237,6 +244,7 @@ end
 ---@return integer jobs how many are unfinished
 ---@return number? at when to step again, if no wake-up comes first
 function scheduler.step(deadline)
+  step_deadline = deadline
   for token in core.next_wake do
     local callback = waiters[token]
     waiters[token] = nil

@@ -1,0 +1,243 @@
+/* Holds a guest to its memory and its time. */
+
+#include "mod/guest.h"
+
+#include "base/io.h"
+#include "mod/data.h"
+
+#include <lauxlib.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+enum {
+    MOST_REFUSALS = 8,
+    STALL_NS = 100 * 1000 * 1000,
+    /* One instruction can compare, copy or scan a whole string. So the longer the guest's strings,
+     * the fewer instructions pass between two readings of the clock. */
+    BYTES_PER_CHECK = 2 << 20,
+    FEWEST_INSTRUCTIONS = 4,
+    MOST_INSTRUCTIONS = 256,
+    MOST_LEVELS = 64
+};
+
+/* Limits count CPU time, so that a loaded machine stops no mod. */
+static int64_t thread_cpu_ns(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+cd_guest *cd_guest_of(lua_State *L) {
+    void *guest;
+    lua_getallocf(L, &guest);
+    return guest;
+}
+
+static void on_count(lua_State *L, lua_Debug *event) {
+    (void)event;
+    cd_guest_enter(cd_guest_of(L), L);
+    if (cd_guest_check(L, true))
+        lua_yield(L, 0);
+}
+
+static int instructions_per_check(const cd_guest *guest) {
+    if (guest->stopped || guest->refusals >= MOST_REFUSALS)
+        return 1;
+    size_t count = BYTES_PER_CHECK / (guest->longest_string + 1);
+    if (count < FEWEST_INSTRUCTIONS)
+        return FEWEST_INSTRUCTIONS;
+    return count > MOST_INSTRUCTIONS ? MOST_INSTRUCTIONS : (int)count;
+}
+
+void cd_guest_enter(cd_guest *guest, lua_State *thread) {
+    int count = instructions_per_check(guest);
+    guest->running = thread;
+    if (lua_gethookcount(thread) != count)
+        lua_sethook(thread, on_count, LUA_MASKCOUNT, count);
+}
+
+static void check_soon(cd_guest *guest) {
+    if (guest->running)
+        lua_sethook(guest->running, on_count, LUA_MASKCOUNT, 1);
+}
+
+void cd_guest_hurry(cd_guest *guest) {
+    guest->deadline_ns = 0;
+    check_soon(guest);
+}
+
+static bool find_place(lua_State *thread, lua_Debug *place) {
+    for (int level = 0; level < MOST_LEVELS && lua_getstack(thread, level, place); level++) {
+        lua_getinfo(thread, "Sl", place);
+        if (place->source[0] == '@' &&
+            strncmp(place->source + 1, CD_GUEST_LUA, sizeof CD_GUEST_LUA - 1) != 0)
+            return true;
+    }
+    return false;
+}
+
+void cd_guest_stop(cd_guest *guest, lua_State *thread, const char *code, const char *message) {
+    if (guest->stopped)
+        return;
+    guest->stopped = true;
+    check_soon(guest);
+    char text[2048];
+    snprintf(text, sizeof text, "%s", message);
+    size_t start = cd_data_begin(&guest->outbox);
+    cd_data_text(&guest->outbox, "stopped");
+    cd_data_text(&guest->outbox, code);
+    cd_data_text(&guest->outbox, text);
+    lua_Debug place;
+    if (find_place(thread, &place)) {
+        cd_data_text(&guest->outbox, place.source + 1);
+        cd_data_integer(&guest->outbox, place.currentline);
+    }
+    cd_data_end(&guest->outbox, start);
+}
+
+void cd_guest_stop_for_memory(cd_guest *guest, lua_State *thread) {
+    char message[80];
+    snprintf(message, sizeof message, "it needs more than its %zu KiB of memory", guest->cap >> 10);
+    cd_guest_stop(guest, thread, "memory_limit", message);
+}
+
+static void judge_lateness(cd_guest *guest, lua_State *L, bool can_yield) {
+    if (!guest->switched && guest->stretch_ns > guest->runaway_ns) {
+        char message[80];
+        snprintf(message, sizeof message, "it computed for %g s without waiting",
+                 (double)guest->runaway_ns / 1e9);
+        cd_guest_stop(guest, L, "runaway", message);
+    } else if (!can_yield && !guest->overdue_cpu_ns) {
+        guest->overdue_cpu_ns = thread_cpu_ns();
+    } else if (!can_yield && thread_cpu_ns() - guest->overdue_cpu_ns > STALL_NS) {
+        cd_guest_stop(guest, L, "runaway", "it computed for 0.1 s where it cannot be pre-empted");
+    }
+}
+
+bool cd_guest_check(lua_State *L, bool may_yield) {
+    cd_guest *guest = cd_guest_of(L);
+    if (guest->refusals >= MOST_REFUSALS)
+        cd_guest_stop_for_memory(guest, L);
+    if (!guest->stopped && cd_monotonic_ns() < guest->deadline_ns)
+        return false;
+    bool can_yield = may_yield && !guest->pinned && lua_isyieldable(L);
+    judge_lateness(guest, L, can_yield);
+    if (can_yield)
+        guest->yielding = CD_GUEST_PREEMPTING;
+    else if (guest->stopped)
+        luaL_error(L, "the mod has been stopped");
+    return can_yield;
+}
+
+/* Lua answers a refusal by collecting garbage and asking again. One that this cures is forgiven. */
+static void *allocate(void *user, void *block, size_t old_size, size_t size) {
+    cd_guest *guest = user;
+    size_t held = block ? old_size : 0;
+    if (size == 0) {
+        guest->used -= held;
+        cd_free(guest->heap, block);
+        return NULL;
+    }
+    bool fits = size <= held || size - held <= guest->cap - guest->used;
+    void *moved = fits ? cd_resize(guest->heap, block, size) : NULL;
+    if (!moved) {
+        guest->refusals++;
+        guest->refused_size = size;
+        check_soon(guest);
+        return NULL;
+    }
+    if (size > held) {
+        guest->refusals -= size == guest->refused_size;
+        guest->refused_size = 0;
+    }
+    guest->used += size - held;
+    if (guest->used > guest->peak)
+        guest->peak = guest->used;
+    if (!block && old_size == LUA_TSTRING && size > guest->longest_string) {
+        guest->longest_string = size;
+        check_soon(guest);
+    }
+    return moved;
+}
+
+/* Leaves the driver on the main stack, which keeps it from the collector. */
+static int make_driver(lua_State *L) {
+    lua_State *driver = lua_newthread(L);
+    lua_pushcfunction(L, cd_guest_boot);
+    lua_call(L, 0, 2);
+    lua_xmove(L, driver, 2);
+    cd_guest_of(L)->driver = driver;
+    return 1;
+}
+
+cd_guest *cd_guest_open(const cd_heap *heap, size_t cap, int64_t runaway_ns) {
+    cd_guest *guest = cd_alloc(heap, sizeof *guest);
+    if (!guest)
+        return NULL;
+    *guest = (cd_guest){.heap = heap, .cap = cap, .runaway_ns = runaway_ns};
+    guest->inbox.heap = guest->outbox.heap = heap;
+    guest->L = lua_newstate(allocate, guest);
+    if (guest->L) {
+        memset(lua_getextraspace(guest->L), 0, LUA_EXTRASPACE);
+        lua_pushcfunction(guest->L, make_driver);
+        if (lua_pcall(guest->L, 0, 1, 0) == LUA_OK)
+            return guest;
+    }
+    cd_guest_close(guest);
+    return NULL;
+}
+
+void cd_guest_close(cd_guest *guest) {
+    if (!guest)
+        return;
+    if (guest->L)
+        lua_close(guest->L);
+    cd_buffer_free(&guest->inbox);
+    cd_buffer_free(&guest->outbox);
+    cd_free(guest->heap, guest);
+}
+
+bool cd_guest_feed(cd_guest *guest, const char *bytes, size_t length) {
+    cd_buffer *inbox = &guest->inbox;
+    if (guest->inbox_read > inbox->length / 2) {
+        inbox->length -= guest->inbox_read;
+        memmove(inbox->data, inbox->data + guest->inbox_read, inbox->length);
+        guest->inbox_read = 0;
+    }
+    return cd_buffer_append(inbox, bytes, length);
+}
+
+cd_guest_status cd_guest_run(cd_guest *guest, int64_t deadline_ns) {
+    if (guest->stopped)
+        return CD_GUEST_STOPPED;
+    lua_State *driver = guest->driver;
+    int64_t began_ns = thread_cpu_ns();
+    guest->deadline_ns = deadline_ns;
+    guest->overdue_cpu_ns = 0;
+    guest->switched = false;
+    guest->yielding = CD_GUEST_OWN_YIELD;
+    guest->stack_base = (uintptr_t)__builtin_frame_address(0);
+    if (guest->longest_string > guest->used)
+        guest->longest_string = guest->used;
+
+    int results;
+    cd_guest_enter(guest, driver);
+    int status = lua_resume(driver, NULL, lua_status(driver) == LUA_OK, &results);
+    guest->running = NULL;
+    int64_t spent_ns = thread_cpu_ns() - began_ns;
+    guest->cpu_ns += spent_ns;
+    guest->stretch_ns = guest->switched ? 0 : guest->stretch_ns + spent_ns;
+
+    if (status == LUA_ERRMEM)
+        cd_guest_stop_for_memory(guest, driver);
+    else if (status != LUA_YIELD)
+        cd_guest_stop(guest, driver, "lua_error",
+                      lua_type(driver, -1) == LUA_TSTRING ? lua_tostring(driver, -1) : "it ended");
+    if (guest->stopped)
+        return CD_GUEST_STOPPED;
+    /* A frame may have come between the driver's last look and its yield. */
+    size_t unread = guest->inbox.length - guest->inbox_read;
+    bool has_frame = unread > 0 && cd_data_frame(guest->inbox.data + guest->inbox_read, unread);
+    return guest->yielding == CD_GUEST_PREEMPTING || has_frame ? CD_GUEST_BUSY : CD_GUEST_IDLE;
+}

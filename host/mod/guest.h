@@ -1,0 +1,83 @@
+/* A guest: one mod's Lua state, under a memory cap and a clock. Frames (data.h) go in and come out,
+ * and nothing else does, so the same guest runs in the host and in a confined child.
+ *
+ * Pre-emption freezes the whole guest: none of its other tasks runs until the interrupted one
+ * waits. A guest that has stopped never runs again. */
+
+#ifndef CD_MOD_GUEST_H
+#define CD_MOD_GUEST_H
+
+#include "base/buffer.h"
+
+#include <lua.h>
+#include <stdint.h>
+
+/* The bundled Lua that runs inside a guest. */
+#define CD_GUEST_LUA "lua/cordon/internal/mods/guest/"
+
+typedef enum cd_guest_status {
+    CD_GUEST_IDLE,   /* it has nothing to do until a frame comes */
+    CD_GUEST_BUSY,   /* it was pre-empted */
+    CD_GUEST_STOPPED /* its last frame is "stopped", code, message, file, line */
+} cd_guest_status;
+
+typedef struct cd_guest {
+    const cd_heap *heap;
+    lua_State *L;
+    lua_State *driver;  /* the coroutine that runs the tasks */
+    lua_State *running; /* the innermost coroutine */
+    cd_buffer inbox, outbox;
+    size_t inbox_read;
+
+    size_t cap, used, peak;
+    size_t longest_string; /* sets how often the clock is read */
+    size_t refused_size;
+    int refusals;
+
+    int64_t runaway_ns;
+    int64_t cpu_ns;
+    int64_t stretch_ns;     /* CPU time since a task last waited */
+    int64_t deadline_ns;    /* of this slice, on the monotonic clock */
+    int64_t overdue_cpu_ns; /* when this slice was first found late and unable to yield */
+    bool switched;          /* a task began a turn in this slice */
+
+    enum {
+        CD_GUEST_OWN_YIELD,
+        CD_GUEST_PARKING,   /* yields up to the task's first coroutine */
+        CD_GUEST_PREEMPTING /* yields up to cd_guest_run */
+    } yielding;
+    int pinned;           /* C calls between here and the driver that cannot be yielded across */
+    uintptr_t stack_base; /* where this slice's C stack starts */
+    bool stopped;
+} cd_guest;
+
+/* Returns NULL when memory is short. */
+cd_guest *cd_guest_open(const cd_heap *heap, size_t cap, int64_t runaway_ns);
+/* Runs none of the mod's code, so any thread may call it. */
+void cd_guest_close(cd_guest *guest);
+/* Adds bytes to the stream of frames for the guest. */
+bool cd_guest_feed(cd_guest *guest, const char *bytes, size_t length);
+/* Runs it until it is idle or the deadline. The caller then empties `outbox`. */
+cd_guest_status cd_guest_run(cd_guest *guest, int64_t deadline_ns);
+
+/* The rest is for the functions that a guest calls. */
+
+cd_guest *cd_guest_of(lua_State *L);
+/* Makes `thread` the running one, with the hook armed. */
+void cd_guest_enter(cd_guest *guest, lua_State *thread);
+/* Ends the slice at the next instruction. */
+void cd_guest_hurry(cd_guest *guest);
+/* The place is that of the innermost function of the mod's on `thread`. The first call counts. */
+void cd_guest_stop(cd_guest *guest, lua_State *thread, const char *code, const char *message);
+void cd_guest_stop_for_memory(cd_guest *guest, lua_State *thread);
+/* Reads the clock. True means that the caller must now yield, with no values. Where it cannot, or
+ * `may_yield` is false, this raises once the guest has stopped. */
+bool cd_guest_check(lua_State *L, bool may_yield);
+
+/* Each adds its functions to the table on top of the stack. */
+void cd_guest_add_threads(lua_State *L);
+void cd_guest_add_strings(lua_State *L);
+/* Opens the libraries, and returns the driver's function and its argument. */
+int cd_guest_boot(lua_State *L);
+
+#endif

@@ -1,0 +1,108 @@
+-- Runs a recipe for a mod. Every input that the mod gives must be one that cannot widen what it was
+-- granted; one that is not known to be harmless is refused.
+
+local errors = require "cordon.errors"
+local places = require "cordon.internal.mods.places"
+local recipe = require "cordon.internal.recipe"
+local rules = require "cordon.internal.mods.rules"
+local task = require "cordon.task"
+
+local calls = {}
+
+local MOST_PATHS = 64
+
+local function refuse(message, ...)
+  error(errors.refused("not_granted", message:format(...)), 0)
+end
+
+---@class cordon.internal.ModCall
+---@field instance cordon.internal.ModInstance
+---@field input table validated, with the embedder's fixed inputs
+---@field fixed table
+---@field recipe cordon.Recipe
+---@field places cordon.internal.Place[]
+local Call = {}
+Call.__index = Call
+
+--- The host's path for one of the mod's. It is claimed before the recipe runs.
+---@param name string
+---@param writes boolean
+---@param mounted? boolean
+---@return string
+function Call:path(name, writes, mounted)
+  local place = assert(places.locate(self.instance, name, writes))
+  place.mounted, self.places[#self.places + 1] = mounted, place
+  if #self.places > MOST_PATHS then
+    error(errors.new("too_large", ("a call may name %d paths"):format(MOST_PATHS)), 0)
+  end
+  return place.path
+end
+
+Call.refuse = function(_, ...)
+  refuse(...)
+end
+
+local function apply(call, input, rule, value)
+  if not input.repeated then
+    return rule(call, value, input)
+  end
+  local list = {}
+  for index, item in ipairs(value) do
+    list[index] = rule(call, item, input)
+  end
+  return list
+end
+
+-- The grant's sandbox options are where the mod's start from.
+local function add_sandbox(call, final)
+  for name, value in pairs(call.instance.granted.sandbox) do
+    local input = call.recipe.by_name[name]
+    if input and input.sandbox and final[name] == nil then
+      final[name] = value
+    elseif input and input.sandbox and input.repeated and call.fixed[name] == nil then
+      final[name] = table.move(value, 1, #value, #final[name] + 1, final[name])
+    end
+  end
+end
+
+local function prepare(instance, found, fixed, given)
+  local asked, problem = recipe.validate(found, given, { partial = true })
+  local final = assert(recipe.validate(found, fixed, { partial = true }))
+  local call = { instance = instance, recipe = found, fixed = fixed, input = {}, places = {} }
+  for _, source in ipairs { asked or error(problem, 0), final } do
+    for name, value in pairs(source) do
+      call.input[name] = value
+    end
+  end
+  setmetatable(call, Call)
+  for _, input in ipairs(found.inputs) do
+    local value = asked[input.name]
+    local rule = value ~= nil and final[input.name] == nil and rules.of(found, input)
+    if rule then
+      final[input.name] = apply(call, input, rule, value)
+    elseif value ~= nil then
+      refuse("a mod cannot set the input '%s' of %s", input.name, found.name)
+    end
+  end
+  add_sandbox(call, final)
+  local input, invalid, names = recipe.validate(found, final)
+  return input or error(invalid, 0), names, call.places
+end
+
+--- Raises one of cordon's errors for a refusal.
+---@param instance cordon.internal.ModInstance
+---@param found cordon.Recipe
+---@param fixed table the inputs that the embedder has set
+---@param given table
+---@return table?, cordon.Error?
+function calls.call(instance, found, fixed, given)
+  if not rules.allow(found) then
+    refuse("a mod cannot call %s, which reaches beyond its inputs", found.name)
+  end
+  local input, names, wanted = prepare(instance, found, fixed, given)
+  local _ <close> = assert(places.claim(wanted))
+  local how = { given = names, front_end = "mod", json = false }
+  return task.with({ sandbox = instance.granted.sandbox }, recipe.attempt, found, input, how)
+end
+
+return calls

@@ -1,0 +1,87 @@
+-- Tells the embedder of events and reports, in order, from one task. So a callback may wait, and
+-- may reload or close the set.
+
+local core = require "cordon.core.runtime"
+local scheduler = require "cordon.internal.scheduler"
+local task = require "cordon.task"
+
+---@class cordon.internal.Herald
+---@field package on_event? function
+---@field package on_report? function
+---@field package queue cordon.Queue
+---@field package bytes integer
+---@field package drained? cordon.Event
+---@field package fiber? cordon.internal.Fiber
+local Herald = {}
+Herald.__index = Herald
+
+local MOST_BYTES, REPORT_COST = 64 * 1024, 512
+
+local function announce(self)
+  self.fiber = scheduler.fiber()
+  for item in self.queue.pop, self.queue do
+    local ok, problem = pcall(table.unpack(item, 1, item.n))
+    scheduler.check()
+    if not ok then
+      require("cordon.report").notice("a callback for mods failed: " .. tostring(problem))
+    end
+    self.bytes = self.bytes - item.size
+    if self.drained and self.bytes <= MOST_BYTES then
+      self.drained:set()
+      self.drained = nil
+    end
+    if core.now() >= scheduler.deadline() then
+      task.yield()
+    end
+  end
+end
+
+---@param options cordon.ModOptions
+---@param crew cordon.internal.Crew
+---@return cordon.internal.Herald
+function Herald.new(options, crew)
+  local self = { on_event = options.on_event, on_report = options.on_report, bytes = 0 }
+  self.queue = task.queue()
+  crew:start(announce, self)
+  return setmetatable(self, Herald)
+end
+
+local function add(self, size, callback, ...)
+  if callback then
+    local item = table.pack(callback, ...)
+    item.size, self.bytes = size, self.bytes + size
+    self.queue:push(item)
+  end
+end
+
+---@param size integer
+---@param mod string
+---@param name string
+---@param data any
+function Herald:event(size, mod, name, data)
+  add(self, size, self.on_event, mod, name, data)
+end
+
+---@param report cordon.ModReport
+function Herald:report(report)
+  add(self, REPORT_COST, self.on_report, report)
+end
+
+--- Holds a mod back while the embedder is behind.
+function Herald:wait_for_room()
+  while self.bytes > MOST_BYTES do
+    self.drained = self.drained or task.event()
+    self.drained:wait()
+  end
+end
+
+--- Waits a while for all that is queued to be told, unless the caller is a callback.
+function Herald:flush()
+  if self.bytes > 0 and scheduler.fiber() ~= self.fiber then
+    local told = task.event()
+    add(self, 0, told.set, told)
+    task.deadline(1, told.wait, told)
+  end
+end
+
+return Herald

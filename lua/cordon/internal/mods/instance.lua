@@ -1,0 +1,272 @@
+-- One loading of a mod: its engine, and the task that takes its frames.
+
+local Crew = require "cordon.internal.mods.crew"
+local Pace = require "cordon.internal.mods.pace"
+local core = require "cordon.core.guest"
+local errors = require "cordon.errors"
+local requests = require "cordon.internal.mods.requests"
+local scheduler = require "cordon.internal.scheduler"
+local task = require "cordon.task"
+
+---@class cordon.internal.ModInstance
+---@field set cordon.internal.ModSet
+---@field mod cordon.internal.Mod
+---@field contents cordon.internal.ModContents
+---@field granted cordon.internal.Granted
+---@field confined boolean
+---@field signature string
+---@field usage cordon.internal.Usage
+---@field loaded cordon.Event gives true, or nil and an error
+---@field package crew cordon.internal.Crew
+---@field package engine? cordon.internal.Engine
+---@field package gate? cordon.Event while there is one, no frame is taken
+---@field package settled? cordon.Event
+---@field package held? table[] the effects of code that has not yet loaded
+---@field package held_bytes integer
+---@field package listens table<string, table<string, true>>
+---@field package names integer how many it listens for
+---@field package pending table<integer, cordon.internal.Scope>
+---@field package pending_count integer
+---@field package pending_bytes integer
+---@field package slots table<string, cordon.Semaphore>
+---@field package second number the one in which `lines` were printed
+---@field package lines integer
+local Instance = {}
+Instance.__index = Instance
+
+local MOST_BYTES = 16 * 1024 * 1024 -- in each of the backlog, the held effects and the requests
+local FRAME_COST = 256 -- what a frame takes beside its bytes
+local MOST_REQUESTS, MOST_NAMES, MOST_LINES = 2048, 1024, 1000
+local SLOTS = { jobs = 4, files = 2, functions = 64 }
+local SETTLE_SECONDS = 1
+
+local function stop(code, message)
+  error(errors.new(code, message), 0)
+end
+
+local function is_name(name)
+  return type(name) == "string" and #name <= 256
+end
+
+-- A confined mod that has escaped its Lua state can send any frame.
+local function require_form(well_formed)
+  return well_formed or stop("crashed", "its process sent a malformed frame")
+end
+
+local function describe(problem)
+  if errors.is(problem) then
+    return { code = problem.code, message = problem.message, hint = problem.hint }
+  end
+  return { code = "failed", message = tostring(problem) }
+end
+
+local function answer(self, id, size, request, ...)
+  local ok, value, problem = pcall(request, self, ...)
+  self.pending[id] = nil
+  self.pending_count, self.pending_bytes = self.pending_count - 1, self.pending_bytes - size
+  if not ok then
+    value, problem = nil, value
+  end
+  local frame, why = core.pack("answer", id, value, value == nil and problem and describe(problem) or nil)
+  why = why and { code = "invalid", message = "the answer is not data: " .. why }
+  self.engine:send(frame or assert(core.pack("answer", id, nil, why)))
+end
+
+local function too_busy()
+  return nil, errors.new("too_busy", "the mod has 16 MiB of requests unanswered")
+end
+
+-- Each takes the instance, the size of the frame and its values.
+local take = {}
+
+function take:request(size, id, kind, ...)
+  require_form(math.type(id) == "integer" and not self.pending[id] and requests[kind])
+  if self.pending_count >= MOST_REQUESTS then
+    stop("task_limit", "it has too many requests unanswered")
+  end
+  self.pending_count, self.pending_bytes = self.pending_count + 1, self.pending_bytes + size
+  self.held_bytes = self.held_bytes + ((kind == "save" or kind == "send") and size or 0)
+  if self.pending_bytes - size > MOST_BYTES then
+    return answer(self, id, size, too_busy)
+  end
+  self.pending[id] = self.crew:start(answer, self, id, size, requests[kind], ...)
+end
+
+function take:cancel(_, id)
+  if self.pending[id] then
+    scheduler.cancel(self.pending[id])
+  end
+end
+
+function take:listen(_, kind, name, listens)
+  local names = require_form(self.listens[kind])
+  self.names = self.names + (listens and 1 or 0) - (names[name] and 1 or 0)
+  if not is_name(name) or self.names > MOST_NAMES then
+    stop("too_large", "it listens for more than 1,024 names, or for one of over 256 bytes")
+  end
+  names[name] = listens and true or nil
+end
+
+function take:emit(size, name, data)
+  if not is_name(name) then
+    stop("too_large", "it emitted an event whose name has over 256 bytes")
+  end
+  self.held_bytes = self.held_bytes + size
+  self:effect(self.set.herald.event, self.set.herald, size, self.mod.name, name, data)
+  self.set.herald:wait_for_room()
+end
+
+function take:log(_, line)
+  require_form(type(line) == "string" and #line <= 4096)
+  local second = task.now() // 1
+  self.lines, self.second = second == self.second and self.lines + 1 or 1, second
+  if self.lines > MOST_LINES then
+    self.mod.dropped_lines = self.mod.dropped_lines + 1
+  else
+    self.mod:report { kind = "log", message = line }
+    self.set.herald:wait_for_room()
+  end
+end
+
+function take:usage(_, cpu_ns, memory, peak)
+  for _, count in ipairs { cpu_ns or false, memory or false, peak or false } do
+    require_form(count and math.type(count) == "integer")
+  end
+  self.usage.cpu_ns, self.usage.memory, self.usage.peak = cpu_ns, memory, peak
+end
+
+function take:loaded()
+  require_form(not self.loaded:is_set())
+  self.gate = task.event()
+  self.loaded:set(true)
+end
+
+function take:settled()
+  if self.settled then
+    self.settled:set()
+  end
+end
+
+function take.stopped(_, _, code, message, file, line)
+  require_form(is_name(code) and type(message) == "string" and #message <= 4096)
+  local problem = errors.new(code, message) --[[@as table]]
+  if type(file) == "string" and #file <= 4096 and math.type(line) == "integer" then
+    problem.file, problem.line = file, line
+  end
+  error(problem, 0)
+end
+
+local function take_frame(self, at, after, kind, ...)
+  require_form(take[kind])(self, after - at + FRAME_COST, ...)
+  if self.held and self.held_bytes > MOST_BYTES then
+    stop("output_limit", "it sent more than 16 MiB while loading")
+  end
+  return after
+end
+
+local function pump(self, setup)
+  local settings, pace = self.set.settings, Pace.new(self.set.settings.budget)
+  local kind = self.confined and "confined" or "in_process"
+  local engine <close> = assert(require("cordon.internal.mods." .. kind).open(settings, pace, self.usage))
+  self.engine = engine
+  engine:send(setup)
+  while true do
+    local frames, at = assert(engine:next()), 1
+    while at <= #frames do
+      pace:slice()
+      while self.gate do
+        self.gate:wait()
+      end
+      at = take_frame(self, at, core.unpack(frames, at))
+    end
+    while self.gate do
+      self.gate:wait()
+    end
+  end
+end
+
+---@param fields table set, mod, contents, granted, confined and signature
+---@param setup string the guest's first frame
+---@return cordon.internal.ModInstance
+function Instance.start(fields, setup)
+  local self = setmetatable(fields, Instance)
+  self.usage, self.loaded = { cpu_ns = 0, memory = 0, peak = 0 }, task.event()
+  self.held, self.held_bytes, self.slots, self.lines = {}, 0, {}, 0
+  self.listens, self.names = { event = {}, message = {} }, 0
+  self.pending, self.pending_count, self.pending_bytes = {}, 0, 0
+  self.crew = Crew.new(self.set.crew.context, function(problem)
+    problem = require("cordon.internal.recipe").caught(problem)
+    self:close()
+    self.loaded:set(nil, problem)
+    self.mod:lost(self, problem)
+  end, self.set.crew)
+  self.crew:start(pump, self, setup)
+  return self
+end
+
+--- Calls `action` now, or when the code has loaded: new code that fails must change nothing.
+---@param action function
+---@return any result nil while it is held
+function Instance:effect(action, ...)
+  if not self.held then
+    return action(...)
+  end
+  self.held[#self.held + 1] = table.pack(action, ...)
+end
+
+--- Waits for a place among the requests of one sort, and for the mod to take earlier answers.
+---@param sort "jobs"|"files"|"functions"
+---@return table permit to close
+function Instance:admit(sort)
+  self.slots[sort] = self.slots[sort] or task.semaphore(SLOTS[sort])
+  local permit = self.slots[sort]:acquire()
+  while self.engine:backlog() > MOST_BYTES do
+    if not pcall(task.sleep, 0.01) then
+      permit:close()
+      scheduler.check()
+    end
+  end
+  return permit
+end
+
+--- Gives false if the mod is too far behind to take it.
+---@param kind string
+---@param name? string nil for a frame that it need not listen for
+---@param frame string
+---@return boolean
+function Instance:post(kind, name, frame)
+  if name and not self.listens[kind][name] then
+    return true
+  elseif name and self.engine:backlog() > MOST_BYTES then
+    return false
+  end
+  self.engine:send(frame)
+  return true
+end
+
+--- Lets it see to what it has been sent, then takes nothing more from it until `resume`.
+function Instance:pause()
+  self.settled = task.event()
+  self.engine:send(assert(core.pack "settle"))
+  task.deadline(SETTLE_SECONDS, self.settled.wait, self.settled)
+  self.gate = self.gate or task.event()
+end
+
+function Instance:resume()
+  local held, gate = self.held, self.gate
+  self.held, self.gate = nil, nil
+  for _, effect in ipairs(held or {}) do
+    effect[1](table.unpack(effect, 2, effect.n))
+  end
+  if gate then
+    gate:set()
+  end
+end
+
+--- Cancels its tasks, and does not wait.
+function Instance:close()
+  self.crew:cancel()
+  take.settled(self)
+end
+
+return Instance
