@@ -1,0 +1,258 @@
+-- The sandbox that a policy sets: checks its options, and combines them with the caller's. Each
+-- option is treated by its declaration: lists add up, and of two single values the tighter holds.
+
+local system = require "cordon.internal.sandbox.system"
+local values = require "cordon.internal.recipe.values"
+
+local confine = {}
+
+local ALIASES = { hosts = "allow_host" }
+local DEFAULTS = { timeout = 900 }
+local NONE = {}
+
+local INPUTS = {}
+for _, input in ipairs(require "cordon.internal.sandbox.inputs") do
+  INPUTS[input[1]] = input
+end
+
+local function check_item(input, item, is_rule)
+  if input.type == "path" then
+    local home = item:find "^~/" and require("cordon.fs").home()
+    item = home and home .. item:sub(2) or item
+    -- A relative path would lead through the workspace, whose links are a stranger's.
+    return item, item:byte() ~= 47 and (" must be absolute or start with ~/, not '%s'"):format(item)
+  elseif input[1] == "env" and is_rule and item:find "^PATH%f[=%z]" then
+    return item, " cannot set PATH in a rule, since PATH decides which rules match"
+  end
+  return item, type(item) == "number" and item <= 0 and " must be more than zero"
+end
+
+local function convert(input, value, is_rule)
+  local converted, problem = values.convert(input, value)
+  local items = input.repeated and converted or { converted }
+  for index = 1, problem and 0 or #items do
+    local fault
+    items[index], fault = check_item(input, items[index], is_rule)
+    problem = problem or fault
+  end
+  return input.repeated and items or items[1], problem
+end
+
+--- The `sandbox` of a layer or a rule, in the form of a recipe's input. Raises as `shape` does.
+---@param given table
+---@param place string
+---@param is_rule boolean
+---@return table
+function confine.check(given, place, is_rule)
+  local shape, checked = require "cordon.internal.policy.shape", {}
+  for key, value in pairs(given) do
+    local name = ALIASES[key] or key
+    if not INPUTS[name] then
+      shape.unknown(place, key, INPUTS)
+    elseif name == "isolation" then
+      shape.fail(place, "the isolation is the caller's to choose", key)
+    elseif checked[name] then
+      shape.fail(place, ("'%s' is given under two names"):format(name), key)
+    end
+    local converted, problem = convert(INPUTS[name], value, is_rule)
+    checked[name] = problem and shape.fail(place, ("'%s'%s"):format(key, problem), key) or converted
+  end
+  return checked
+end
+
+--- The caller's options in the same form. Raises on misuse.
+---@param given? table
+---@return table
+function confine.callers(given)
+  local checked = {}
+  for name, value in pairs(given or NONE) do
+    local problem = " is not a sandbox option"
+    if INPUTS[name] then
+      checked[name], problem = values.convert(INPUTS[name], value)
+    end
+    if problem then
+      error(("sandbox: '%s'%s"):format(name, problem), 0)
+    end
+  end
+  return checked
+end
+
+local function append(list, more)
+  return table.move(more or NONE, 1, #(more or NONE), #list + 1, list)
+end
+
+-- A declaration lists its choices with the tightest first.
+local function tighter(name, one, other)
+  if one == nil or type(one) == "number" then
+    return math.type(one) and math.min(one, other) or other
+  end
+  for _, choice in ipairs(INPUTS[name].choices or { false }) do
+    if choice == one or choice == other then
+      return choice
+    end
+  end
+  return one
+end
+
+local function merge(into, options)
+  for name, value in pairs(options or NONE) do
+    if INPUTS[name].repeated then
+      into[name] = append(into[name] or {}, value)
+    else
+      into[name] = tighter(name, into[name], value)
+    end
+  end
+  return into
+end
+
+local function limits_of(sandbox, base)
+  local limits = {}
+  for name, value in pairs(sandbox) do
+    if type(value) == "number" then
+      limits[name] = tighter(name, base[name] or DEFAULTS[name], value)
+    elseif value == (INPUTS[name].choices or NONE)[1] then
+      limits[name] = value
+    end
+  end
+  return limits
+end
+
+-- A rule that matches the whole command replaces its layer's single values. One that matches only
+-- a part lends nothing to the other parts, and can only tighten.
+local function of_layer(layer, bound, whole)
+  local own, granted, limits = merge({}, layer.sandbox), {}, {}
+  for _, rule in ipairs(bound) do
+    if rule.layer == layer and rule.sandbox and whole[rule] then
+      merge(granted, rule.sandbox)
+    elseif rule.layer == layer and rule.sandbox then
+      merge(limits, limits_of(rule.sandbox, own))
+    end
+  end
+  for name in pairs(granted) do
+    own[name] = INPUTS[name].repeated and own[name] or nil
+  end
+  return merge(merge(own, granted), limits)
+end
+
+local function in_order(set)
+  local list = {}
+  for rule in pairs(set) do
+    list[#list + 1] = rule
+  end
+  table.sort(list, function(one, other)
+    return one.order < other.order
+  end)
+  return list
+end
+
+--- The sandbox options for a command.
+---@param layers cordon.internal.Layer[]
+---@param case cordon.internal.Case
+---@param callers table
+---@return table
+function confine.sandbox(layers, case, callers)
+  local sandbox, bound = {}, in_order(case.bound)
+  for _, layer in ipairs(layers) do
+    if layer.sandbox or bound[1] then
+      merge(sandbox, of_layer(layer, bound, case.whole))
+    end
+  end
+  merge(sandbox, callers)
+  sandbox.timeout = sandbox.timeout or DEFAULTS.timeout
+  return sandbox
+end
+
+--- The lists of globs under `key` that apply: those of every layer, and of the rules in `case`.
+---@param layers cordon.internal.Layer[]
+---@param key "deny_read"|"deny_write"
+---@param case? cordon.internal.Case
+---@return string[][]
+function confine.patterns(layers, key, case)
+  local lists = {}
+  for _, holder in ipairs(append(in_order(case and case.bound or NONE), layers)) do
+    lists[#lists + 1] = holder[key]
+  end
+  return lists
+end
+
+local function takes_back(list)
+  return ("\0" .. table.concat(list, "\0")):find "%z!" ~= nil
+end
+
+--- What the lists match in the workspace now. A `!` takes back only within its own list.
+---@param lists string[][]
+---@param workspace? string
+---@return string[]?, cordon.Error?
+function confine.find(lists, workspace)
+  local searches, found = { {} }, {}
+  for _, list in ipairs(workspace and lists or NONE) do
+    if takes_back(list) then
+      searches[#searches + 1] = list
+    else
+      append(searches[1], list)
+    end
+  end
+  for _, patterns in ipairs(searches) do
+    if patterns[1] then
+      local paths, problem = require("cordon.glob").find(workspace --[[@as string]], patterns)
+      if not paths then
+        return nil, problem
+      end
+      append(found, paths)
+    end
+  end
+  return found
+end
+
+-- A commit takes one list, in which only the first of these can keep its `!` and lift no other.
+local function one_list(lists)
+  local first, rest = nil, {}
+  for _, list in ipairs(lists) do
+    if not first and takes_back(list) then
+      first = append({}, list)
+    else
+      for _, pattern in ipairs(list) do
+        rest[#rest + 1] = pattern:byte() ~= 33 and pattern or nil
+      end
+    end
+  end
+  return append(first or {}, rest)
+end
+
+-- A command must not rewrite the policy that judges the next one.
+local function guard_files(options, files, site)
+  for _, path in ipairs(files) do
+    local inside = site.workspace and system.contains(site.workspace, path)
+    if inside and options.commit then
+      options.protect[#options.protect + 1] = path
+    elseif site:can_write(path) and options.sandbox.isolation ~= "none" then
+      options.readonly[#options.readonly + 1] = path
+    end
+  end
+end
+
+--- Adds `hide`, `readonly` and `protect` to the options of `cordon.run`.
+---@param options table
+---@param policy { layers: cordon.internal.Layer[], guarded_files: string[] }
+---@param case cordon.internal.Case
+---@return cordon.Error?
+function confine.paths(options, policy, case)
+  local site, unwritable = case.site, confine.patterns(policy.layers, "deny_write", case)
+  local problem, failure
+  options.hide, problem =
+    confine.find(confine.patterns(policy.layers, "deny_read", case), site.workspace)
+  options.readonly, failure = confine.find(unwritable, site.workspace)
+  if problem or failure then
+    return problem or failure
+  end
+  options.protect = one_list(unwritable)
+  guard_files(options, policy.guarded_files, site)
+  -- One part of a script could otherwise move a directory of the PATH aside before the next starts.
+  if case.parts > 2 and (options.sandbox.isolation or "native") == "native" then
+    for _, directory in ipairs(site.directories) do
+      options.readonly[#options.readonly + 1] = not system.is_shared(directory) and directory or nil
+    end
+  end
+end
+
+return confine

@@ -1,0 +1,308 @@
+-- Knows the programs whose job is to start another, and finds the commands inside theirs.
+
+local wrappers = {}
+
+---@class cordon.internal.Inside
+---@field parts cordon.internal.Part[]
+---@field at number how many words a rule needs to name the inner program as well
+---@field needs integer how many words a rule needs to vouch for what the wrapper changes
+---@field alters? boolean the inner command may not mean what it would alone
+---@field moves? boolean it runs in another directory
+---@field shell? boolean
+---@field more? boolean arguments are added to it
+---@field hole? string text that is replaced in its arguments
+---@field unsure? string why there may be more to it than `parts`
+
+-- Options are listed with "=" if they take a value, or "?" if one may be attached. Those in `alter`
+-- change what the command means, as does a wrapper without `plain`.
+local SPECS = {
+  env = {
+    plain = "-v --debug",
+    alter = "-i - --ignore-environment -0 --null -u= --unset= -C= --chdir= -S= --split-string= -a= "
+      .. "--argv0= --default-signal? --ignore-signal? --block-signal?",
+    assigns = true,
+  },
+  timeout = {
+    plain = "-k= --kill-after= -s= --signal= -v --verbose -f --foreground -p --preserve-status",
+    operands = 1,
+  },
+  nice = { plain = "-n= --adjustment= -0 -1 -2 -3 -4 -5 -6 -7 -8 -9" },
+  nohup = { plain = "" },
+  stdbuf = { plain = "-i= -o= -e= --input= --output= --error=" },
+  setsid = { plain = "-w --wait -f --fork", alter = "-c --ctty" },
+  ionice = { plain = "-c= --class= -n= --classdata= -t --ignore" },
+  taskset = { plain = "-c --cpu-list -a --all-tasks", operands = 1 },
+  chrt = { plain = "-b --batch -i --idle -o --other -f --fifo -r --rr -v", operands = 1 },
+  time = {
+    plain = "-p --portability -v --verbose -q --quiet -f= --format=",
+    alter = "-o= --output= -a --append",
+    assigns = true,
+  },
+  command = { plain = "", alter = "-p", idle = "-v -V" },
+  exec = { plain = "", alter = "-c -l -a=" },
+  xargs = {
+    alter = "-0 --null -a= --arg-file= -d= --delimiter= -E= -e? --eof? -I= -i? --replace? -L= -l? "
+      .. "--max-lines? -n= --max-args= -P= --max-procs= -r --no-run-if-empty -s= --max-chars= -t "
+      .. "--verbose -x --exit -o --open-tty -p --interactive",
+  },
+  sudo = {
+    alter = "-u= --user= -g= --group= -n --non-interactive -E --preserve-env? -H --set-home -b -k "
+      .. "-S --stdin -A -P -p= --prompt= -D= --chdir=",
+    assigns = true,
+  },
+  doas = { alter = "-n -u=" },
+  busybox = { alter = "", idle = "--list --list-full" },
+  toybox = { alter = "" },
+  flock = {
+    alter = "-s --shared -x -e --exclusive -n --nb --nonblock -w= --wait= --timeout= -o --close "
+      .. "-E= --conflict-exit-code= -F --no-fork --verbose",
+    operands = 1,
+  },
+  chroot = { alter = "--userspec= --groups= --skip-chdir", operands = 1, moves = true },
+  unshare = {
+    alter = "-m -u -i -n -p -U -C -T -f -r -c --mount? --uts? --ipc? --net? --pid? --user? "
+      .. "--cgroup? --time? --fork --map-root-user --map-current-user --mount-proc? --kill-child?",
+  },
+  setpriv = { alter = "--reuid= --regid= --clear-groups --keep-groups --no-new-privs --nnp" },
+  prlimit = { alter = "--as? --core? --cpu? --data? --fsize? --nofile? --nproc? --stack?" },
+  strace = { alter = "-f -c -C -q -r -t -T -v -x -y -k -i -o= -e= -s= -P= -E= -a=" },
+  ltrace = { alter = "-f -c -C -S -r -t -T -i -o= -e= -s= -l= -x= -a=" },
+  watch = { alter = "-n= --interval= -d? --differences? -t -b -e -g -c -p -x --exec" },
+}
+local SHELLS = { sh = true, bash = true, dash = true, ash = true, ksh = true, mksh = true }
+SHELLS.zsh, SHELLS.rbash = true, true
+local OTHER_SHELLS = { fish = true, csh = true, tcsh = true }
+local SHELL_SETTINGS = " errexit nounset pipefail xtrace verbose noglob "
+local FIND_ACTIONS = { ["-exec"] = true, ["-execdir"] = true, ["-ok"] = true, ["-okdir"] = true }
+-- These run text as code, or can be made to through the name of an array's element.
+local EVALUATORS = " eval source . trap alias builtin hash enable fc let emulate autoload zmodload "
+  .. "declare typeset local readonly read getopts mapfile readarray compgen shopt setopt "
+
+local function slice(argv, first, last)
+  return table.move(argv, first, last or #argv, 1, {})
+end
+
+local function unsure(why, shell)
+  return { parts = {}, at = math.huge, needs = 1, alters = true, unsure = why, shell = shell }
+end
+
+local function options_of(spec)
+  if not spec.options then
+    spec.options = {}
+    for _, kind in ipairs { "plain", "alter", "idle" } do
+      local list = (spec[kind] or "") .. (kind == "idle" and " --help --version" or "")
+      for name, value in list:gmatch "([^%s=?]+)([=?]?)" do
+        spec.options[name] = { value = value, kind = kind }
+      end
+    end
+  end
+  return spec.options
+end
+
+-- Reads the options in one argument into `seen`. Gives the index of the next, or nil.
+local function read_options(options, argv, at, seen)
+  local word = argv[at]
+  local long, attached = word:match "^(%-%-[^=]+)(.*)$"
+  for position = 2, (long or word == "-") and 2 or #word do
+    local name = long or "-" .. word:sub(position, position)
+    local option, rest = options[name], long and attached:sub(2) or word:sub(position + 1)
+    if not option then
+      return nil
+    end
+    seen[name], seen[option.kind] = rest, at
+    if option.value == "=" and (long and attached or rest) == "" then
+      seen[name], seen[option.kind] = argv[at + 1], at + 1
+      return at + 2
+    elseif option.value ~= "" then
+      break
+    end
+  end
+  return at + 1
+end
+
+local function script_parts(inside, script)
+  local parts, offset = require("cordon.internal.policy.shell").parse(script)
+  inside.parts, inside.at = parts or {}, math.huge
+  if not parts then
+    inside.unsure = ("the script is more than plain commands, at byte %d"):format(offset)
+  end
+  return inside
+end
+
+-- `env -S` splits its value much as a shell would, and reads the words as its own arguments.
+local function split_string(argv, at, text)
+  local inside = script_parts({ alters = true, needs = at - 1 }, "env " .. text)
+  if #inside.parts ~= 1 or text:find "[\\;\n\r]" then
+    return unsure "the value of env -S is more than plain words"
+  end
+  local words = inside.parts[1].argv
+  table.move(argv, at, #argv, #words + 1, words)
+  return inside
+end
+
+local function add_particulars(inside, name, argv, seen)
+  local at = inside.at
+  if name == "xargs" then
+    local replace = seen["-I"] or seen["-i"] or seen["--replace"]
+    inside.hole, inside.more, inside.needs = replace == "" and "{}" or replace, true, 1
+    inside.more = not replace or (seen["-L"] or seen["-l"] or seen["-n"]) ~= nil
+  elseif name == "flock" and (argv[at] == "-c" or argv[at] == "--command") then
+    return script_parts(inside, argv[at + 1] or "")
+  elseif name == "watch" and not (seen["-x"] or seen["--exec"]) then
+    return script_parts(inside, table.concat(argv, " ", at))
+  elseif (name == "env" or name == "exec") and (seen["-a"] or seen["--argv0"]) then
+    inside.unsure = "it gives a program another name"
+  elseif name == "env" or name == "sudo" then
+    inside.moves = (seen["-C"] or seen["-D"] or seen["--chdir"]) ~= nil
+  end
+  return inside
+end
+
+local function open_plain(name, argv)
+  local spec, seen = SPECS[name], {}
+  local at = 2 ---@type integer?
+  while argv[at] and argv[at]:byte() == 45 and argv[at] ~= "--" do
+    at = read_options(options_of(spec), argv, at, seen)
+    if not at then
+      return unsure(name .. " has an option that cordon does not know")
+    elseif name == "env" and (seen["-S"] or seen["--split-string"]) then
+      return split_string(argv, at, seen["-S"] or seen["--split-string"])
+    end
+  end
+  at = at + (argv[at] == "--" and 1 or 0) + (spec.operands or 0)
+  while spec.assigns and argv[at] and (argv[at]:find("=", 1, true) or argv[at] == "-") do
+    seen.alter, at = at, at + 1
+  end
+  if seen.idle or not argv[at] then
+    return nil
+  end
+  local inside = { parts = { { argv = slice(argv, at) } }, at = at, moves = spec.moves }
+  inside.alters, inside.needs = not spec.plain or seen.alter ~= nil, spec.plain and seen.alter or 1
+  if spec.assigns and seen.alter == at - 1 then
+    inside.needs = at - 1
+  end
+  return add_particulars(inside, name, argv, seen)
+end
+
+-- Gives the index of the first operand, and whether -c was among the options.
+local function read_shell_options(argv, inside)
+  local at, has_script = 2, false
+  while argv[at] and argv[at]:find "^[-+]" do
+    local word = argv[at]
+    at = at + 1
+    if word == "--" or word == "-" then
+      break
+    elseif word == "--login" or word == "--posix" or word == "--norc" or word == "--noprofile" then
+      inside.alters = inside.alters or word == "--login"
+    elseif not word:find "^.[abcefhilmnpuvxCEo]+$" or word:find "o." then
+      return nil
+    else
+      has_script = has_script or word:find "c" ~= nil
+      inside.alters = inside.alters or word:find "[^-+cefouvx]" ~= nil
+      if word:find "o" and not SHELL_SETTINGS:find(" " .. (argv[at] or "") .. " ", 1, true) then
+        return nil
+      end
+      at = at + (word:find "o" and 1 or 0)
+    end
+  end
+  return at, has_script
+end
+
+local function open_shell(name, argv)
+  if argv[2] == "--version" or argv[2] == "--help" then
+    return nil
+  end
+  local inside = { shell = true, needs = 1 }
+  local at, has_script = read_shell_options(argv, inside)
+  if not at then
+    return unsure(name .. " has an option that cordon does not know", true)
+  elseif has_script and argv[at] then
+    return script_parts(inside, argv[at])
+  end
+  inside = unsure(name .. " reads its commands from a file", true)
+  if argv[at] then
+    local file = slice(argv, at)
+    file[1] = file[1]:find("/", 1, true) and file[1] or "./" .. file[1]
+    inside.parts[1] = { argv = file }
+  end
+  return inside
+end
+
+local function open_find(_, argv)
+  local inside, first = { parts = {}, alters = true, needs = 1, hole = "{}" }, nil
+  for at = 2, #argv + 1 do
+    local word = argv[at] or ";"
+    if first and (word == ";" or (word == "+" and argv[at - 1] == "{}")) then
+      inside.parts[#inside.parts + 1] = at > first and { argv = slice(argv, first, at - 1) } or nil
+      inside.at, inside.more, first = first, inside.more or word == "+", nil
+    elseif not first and FIND_ACTIONS[word] then
+      first, inside.moves = at + 1, inside.moves or word:find "dir$" ~= nil
+    end
+  end
+  return inside.parts[1] and inside or nil
+end
+
+local function open_builtin(name, argv)
+  local arguments = table.concat(argv, " ", 2)
+  local sets = name == "export" or name == "unset"
+  if
+    EVALUATORS:find(" " .. name .. " ", 1, true)
+    or ((name == "printf" or name == "test" or name == "[") and (" " .. arguments):find " %-v")
+    or (sets and arguments:find "[[(]")
+    or (name == "set" and not arguments:gsub("pipefail", ""):find "^[-+efuvxo ]*$")
+  then
+    return unsure(("the shell's `%s` can run text as code"):format(name))
+  elseif sets then
+    return { parts = { { argv = {}, assigns = true } }, at = math.huge, needs = 2, alters = true }
+  end
+end
+
+local function opener_of(name)
+  if SPECS[name] then
+    return open_plain
+  elseif SHELLS[name] then
+    return open_shell
+  elseif name == "find" then
+    return open_find
+  end
+end
+
+--- What a command would start, or nil if it is no wrapper or has nothing inside.
+---@param program cordon.internal.Program
+---@param argv string[]
+---@param in_shell? boolean
+---@return cordon.internal.Inside?
+function wrappers.open(program, argv, in_shell)
+  local builtin = in_shell and not program.spelling and open_builtin(program.name, argv)
+  if builtin then
+    return builtin
+  end
+  -- The file's own name counts first, since a link to it can have any.
+  for index = #program.names, 1, -1 do
+    local name = program.names[index]:match "^busybox" or program.names[index]
+    if opener_of(name) then
+      return opener_of(name)(name, argv)
+    elseif OTHER_SHELLS[name] then
+      return unsure(name .. " has a language of its own", true)
+    end
+  end
+  local subcommand = program.name:match "^git%-(.+)"
+  if subcommand then
+    local words = table.move(argv, 2, #argv, 3, { "git", subcommand })
+    return { parts = { { argv = words } }, at = 1, needs = 1, alters = true }
+  end
+end
+
+--- Whether the program starts others, given the arguments for it.
+---@param program cordon.internal.Program
+---@return boolean
+function wrappers.is(program)
+  for _, name in ipairs(program.names) do
+    if opener_of(name) then
+      return true
+    end
+  end
+  return false
+end
+
+return wrappers

@@ -1,0 +1,53 @@
+-- cordon policy explain: what a policy would decide about a command, and why.
+
+local cordon = require "cordon"
+
+local STATUS = { allow = 0, ask = 3, deny = 4 }
+local STYLE = { allow = "good", ask = "warn", deny = "bad" }
+
+local function styled(out, effect)
+  return out[STYLE[effect]](out, effect)
+end
+
+return cordon.recipe {
+  summary = "Show what a policy decides about a command",
+  description = "Runs and records nothing. Exits 0 for allow, 3 for ask and 4 for deny.",
+  examples = { "cordon policy explain --policy team.lua -- git -C app push" },
+  input = {
+    {
+      "policy",
+      type = "path",
+      repeated = true,
+      required = true,
+      accepts = "table",
+      placeholder = "FILE",
+      help = "the rules, in Lua or JSON",
+    },
+    { "workspace", type = "path", placeholder = "DIR", help = "where the command would work" },
+    { "argv", type = "argv", required = true, help = "the command" },
+  },
+
+  run = function(input)
+    local loaded = cordon.policy.is(input.policy[1]) and not input.policy[2] and input.policy[1]
+    local policy = loaded or assert(cordon.policy.load(input.policy))
+    return policy:explain(input.argv, { workspace = input.workspace })
+  end,
+
+  exit = function(result)
+    return STATUS[result.effect]
+  end,
+
+  show = function(result, out)
+    local source = result.rule and (" by rule '%s' of layer '%s'"):format(result.rule, result.layer)
+    out:line(styled(out, result.effect), source or "", ": ", result.reason)
+    local rows = {}
+    for index, match in ipairs(result.matches) do
+      local part = table.concat(match.argv, " ")
+      rows[index] = { styled(out, match.effect), match.rule, match.layer, part }
+    end
+    if rows[1] then
+      out:line()
+      out:table(rows, { header = { "EFFECT", "RULE", "LAYER", "MATCHES" } })
+    end
+  end,
+}
