@@ -16,6 +16,7 @@ local SPARE_SECONDS = 2
 
 local spares = {} ---@type table<integer, cordon.core.Descriptor[]>
 local last_taken = {} ---@type table<integer, number>
+local in_a_row = {} ---@type table<integer, integer>
 local expiry, mount_table, starting
 
 --- Lets go of every prepared sandbox.
@@ -69,12 +70,14 @@ function pool.take(kind)
   return channel
 end
 
---- Prepares more of a kind that has just been taken, if it was taken shortly before too.
+--- Prepares more of a kind that has just been taken, from the third time in a row. Spares would
+--- only slow a host that needs one pair, as a verification does.
 ---@param kind integer
 function pool.replenish(kind)
   local now, before = task.now(), last_taken[kind]
   last_taken[kind] = now
-  if not before or now - before > SPARE_SECONDS then
+  in_a_row[kind] = before and now - before <= SPARE_SECONDS and in_a_row[kind] + 1 or 1
+  if in_a_row[kind] < 3 then
     return
   end
   if not mount_table then
