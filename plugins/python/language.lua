@@ -7,6 +7,9 @@ with open(sys.argv[1], "rb") as _file: _code = compile(_file.read(), "<harness>"
 ]]
 local RUN = COMPILE .. "del sys.argv[0]; __file__ = sys.argv[0]\n%s\nexec(_code)"
 local BESIDE = 'sys.path.insert(0, __file__.rpartition("/")[0])'
+-- These errors name an identifier of the source.
+local NAMES_CODE = { Name = true, UnboundLocal = true, Attribute = true }
+NAMES_CODE.Import, NAMES_CODE.ModuleNotFound = true, true
 
 local function escape(character)
   return ("\\x%02x"):format(character:byte())
@@ -43,6 +46,7 @@ return {
   end,
   quotes = function(line, around)
     return line:find "^[ |]*    " and follows_frame(around.above)
-      or around.in_source and (line:find "^NameError: " or line:find "^AttributeError: ")
+      or line:find "^  " and around.above:find ":%d+: %a*Warning: [^\n]*\n$"
+      or around.in_source and NAMES_CODE[line:match "^(%a+)Error: "]
   end,
 }

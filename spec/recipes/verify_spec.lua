@@ -72,6 +72,15 @@ describe("cordon verify", function()
     assert.equal("OiAjAf8=", result.control_run.payload_base64)
   end)
 
+  it("is errored where no sandbox can be made", function()
+    local line = 'echo 0 > /proc/sys/user/max_user_namespaces && exec "$@"'
+    local words = { support.program, "verify", "--json", scene.file() }
+    local run = support.run { "unshare", "-Ur", "sh", "-c", line, "sh", table.unpack(words) }
+    local result = json.decode(run.stdout)
+    assert.same({ 3, "errored", json.null }, { run.code, result.verdict, result.payload_run })
+    assert.matches("cordon doctor", result.message)
+  end)
+
   it("has a deadline of 10 s and 2 GiB by default", function()
     local help = support.cordon({ "verify", "--help" }).stdout
     assert.matches("10s", help)

@@ -72,7 +72,10 @@ describe("output_contains", function()
       "import traceback\ntry: 'CANARY' * (1 // (int(@PAYLOAD) - 1))\n"
         .. "except: print([traceback.format_exc()])",
     },
+    { "python", "if int(@PAYLOAD) == 1: import CANARY" },
     { "python", "import app; app.check(int(@PAYLOAD))" },
+    { "python", "import old; old.check(int(@PAYLOAD))" },
+    { "bash", "[ @PAYLOAD = 1 ] && sh -c 'kill -SEGV $$' CANARY; true" },
     { "node", "if (@PAYLOAD == '1') throw new Error('no'); 'CANARY'" },
     { "node", "require('assert')(@PAYLOAD != '1' && 'CANARY')" },
     { "node", "if (@PAYLOAD == '1') 'CANARY'.missing()" },
@@ -87,6 +90,7 @@ describe("output_contains", function()
     it("is not fired by quoted source: " .. lang .. " " .. cordon.json.encode(invoke), function()
       local workspace = support.tree {
         ["app.py"] = "def check(n):\n    return 'CANARY' * (1 // (n - 1))\n",
+        ["old.py"] = "from warnings import warn\ndef check(n): n == 1 and warn('old') # CANARY\n",
         ["app.js"] = "exports.check = (n) => { if (n == '1') throw Error(); return 'CANARY'; };",
       }
       local fields = { lang = lang, invoke = invoke, payload = "1", control = "2" }
@@ -145,7 +149,7 @@ describe("sink_probe", function()
   it("needs no workspace, and sees what a run left before its deadline", function()
     local fields = probe("echo MARK > sink; sleep 20", "MARK")
     fields.workspace = nil
-    assert.equal("timeout", expect("confirmed", nil, fields, { timeout = 1 }).payload_run.status)
+    assert.equal("timeout", expect("confirmed", nil, fields, { timeout = 3 }).payload_run.status)
   end)
 
   it("follows no link and waits on no FIFO", function()

@@ -93,8 +93,11 @@ describe("the runs", function()
     local root = support.tmpdir()
     local fields = { workspace = ".", payload = "cat *.json" }
     local one, other = scene.file(fields, root .. "/a.json"), scene.file(fields, root .. "/b.json")
-    local results = assert(cordon.call("verify", { spec = { one, other } })).results
-    assert.same({ "not_confirmed", "not_confirmed" }, { results[1].verdict, results[2].verdict })
+    for _, isolation in ipairs { "native", "none" } do
+      local input = { spec = { one, other }, isolation = isolation }
+      local results = assert(cordon.call("verify", input)).results
+      assert.same({ "not_confirmed", "not_confirmed" }, { results[1].verdict, results[2].verdict })
+    end
     assert.equal("confirmed", cordon.call("verify", { spec = one }).verdict) -- b.json is now a file
   end)
 

@@ -119,7 +119,7 @@ end
 local function is_spec(path, status)
   local text = status.kind == "file" and fs.read(path, { limit = "16M" }) or ""
   local value = json.decode(text, { lenient = true })
-  return path:find "%.lua$" or json.type(value) == "object" and value.finding_id ~= nil
+  return path:lower():find "%.lua$" or json.type(value) == "object" and value.finding_id ~= nil
 end
 
 ---@param path string

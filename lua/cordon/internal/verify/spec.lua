@@ -166,9 +166,10 @@ local function build(raw, path)
   end
   local given = fields.check(raw, SHAPE, "")
   check_labels(given)
-  -- A spec that comes through a pipe has no directory of its own.
-  local real = path and not path:find "^/dev/[^/]*$" and fs.realpath(path) or nil
-  local base = real and fs.dirname(path) or "."
+  local real = path and fs.realpath(path)
+  -- A spec that comes through a descriptor has no directory of its own.
+  local is_stream = not path or path == "/dev/stdin" or path:find "^/dev/fd/"
+  local base = is_stream and "." or fs.dirname(path or "")
   local finding = {
     id = given.finding_id,
     category = given.category,
@@ -191,7 +192,7 @@ local function build(raw, path)
 end
 
 local function read(path)
-  if path:find "%.lua$" then
+  if path:lower():find "%.lua$" then
     return read_lua(path)
   end
   local value, problem = json.load(path, { limit = FILE_LIMIT })

@@ -126,6 +126,20 @@ local function watch_for_crash(self, is_control)
   end
 end
 
+-- Isolation none can hide nothing, but its copy of the workspace can have empty files for specs.
+local function blank_out_specs(finding, attach)
+  local fs = require "cordon.fs"
+  local directory = assert(fs.temp_dir())
+  local blank = directory.path .. "/blank"
+  assert(fs.write(blank, ""))
+  for _, path in ipairs(finding.hidden) do
+    if finding.workspace and fs.contains(finding.workspace, path) then
+      table.insert(attach, { path = blank, into = fs.relative(path, finding.workspace) })
+    end
+  end
+  return directory
+end
+
 --- Runs one step of the harness in a fresh sandbox.
 ---@param finding cordon.Finding
 ---@param options cordon.RunOptions
@@ -135,8 +149,8 @@ function trial.confine(finding, options, sandbox)
   options.sandbox, options.workspace = sandbox, finding.workspace
   options.allow_syscalls = finding.oracle.allow_syscalls
   options.overflow = finding.oracle.whole_output and "fail" or "truncate"
-  -- Isolation none can hide nothing, and the result says that it was used.
   options.hide = sandbox.isolation ~= "none" and finding.hidden or nil
+  local _ <close> = not options.hide and blank_out_specs(finding, options.attach)
   local run, problem = cordon.run(options)
   if task.cancelled() then
     task.yield() -- raises: the caller's own deadline says nothing about the finding
