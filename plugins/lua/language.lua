@@ -15,8 +15,9 @@ local function interpreter()
 end
 
 -- Every version of Lua reads decimal escapes.
-local function escape(character)
-  return ("\\%03d"):format(character:byte())
+local ESCAPES = {}
+for byte = 0, 255 do
+  ESCAPES[string.char(byte)] = ("\\%03d"):format(byte)
 end
 
 local function skip_long_bracket(code, position)
@@ -29,7 +30,7 @@ return {
   strings = { { '"', '"', escapes = true }, { "'", "'", escapes = true }, { "--", "\n" } },
   skip = skip_long_bracket,
   literal = function(bytes)
-    return '("' .. bytes:gsub("[^A-Za-z0-9]", escape) .. '")'
+    return '("' .. bytes:gsub("[^A-Za-z0-9]", ESCAPES) .. '")'
   end,
   command = function(path)
     return { interpreter(), "-e", "io.stdout:setvbuf 'no'", path }

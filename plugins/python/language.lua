@@ -11,8 +11,9 @@ local BESIDE = 'sys.path.insert(0, __file__.rpartition("/")[0])'
 local NAMES_CODE = { Name = true, UnboundLocal = true, Attribute = true }
 NAMES_CODE.Import, NAMES_CODE.ModuleNotFound = true, true
 
-local function escape(character)
-  return ("\\x%02x"):format(character:byte())
+local ESCAPES = {}
+for byte = 0, 255 do
+  ESCAPES[string.char(byte)] = ("\\x%02x"):format(byte)
 end
 
 -- Whether the nearest line above that is not indented as code is the head of a traceback's frame.
@@ -35,7 +36,7 @@ return {
     { "#", "\n" },
   },
   literal = function(bytes)
-    return '(b"' .. bytes:gsub("[^A-Za-z0-9]", escape) .. '")'
+    return '(b"' .. bytes:gsub("[^A-Za-z0-9]", ESCAPES) .. '")'
   end,
   command = function(path, on_disk)
     -- Unbuffered, so that what was printed survives a crash or a kill.
