@@ -30,6 +30,19 @@ __attribute__((no_sanitize("address", "undefined"))) static int become_launcher(
     return 1;
 }
 
+/* The scheduler tends to queue a new child behind its parent, even with another core idle. Its
+ * affinity is whole again before it is asked for a sandbox, which would inherit it. */
+static void move_to_another_core(pid_t pid) {
+    cpu_set_t all, others;
+    int here = sched_getcpu();
+    if (here < 0 || sched_getaffinity(0, sizeof all, &all) < 0)
+        return;
+    others = all;
+    CPU_CLR(here, &others);
+    if (sched_setaffinity(pid, sizeof others, &others) == 0)
+        sched_setaffinity(pid, sizeof all, &all);
+}
+
 cd_launcher cd_hurry_launcher(void) {
     cd_launcher launcher = CD_LAUNCHER_NONE;
     static const char name[] = "/" CD_LAUNCHER_NAME;
@@ -39,10 +52,12 @@ cd_launcher cd_hurry_launcher(void) {
     if (access(child.path, X_OK) < 0 || cd_channel_pair(ends) < 0)
         return launcher;
     child.channel = ends[1]; /* the higher of two, and so never CD_LAUNCHER_CHANNEL itself */
-    if (clone(become_launcher, child.stack + sizeof child.stack, CLONE_VM | CLONE_PIDFD | SIGCHLD,
-              NULL, &launcher.process) < 0) {
+    pid_t pid = clone(become_launcher, child.stack + sizeof child.stack,
+                      CLONE_VM | CLONE_PIDFD | SIGCHLD, NULL, &launcher.process);
+    if (pid < 0) {
         close(ends[0]);
     } else {
+        move_to_another_core(pid);
         cd_error ignored;
         launcher.channel = ends[0];
         launcher.early = cd_launcher_create(&launcher, CD_KIND_NAMESPACES, &ignored);
