@@ -84,7 +84,6 @@ void init_run(sandbox *self) {
         prepare_namespaces(self);
     else
         prepare_bare(self);
-    command_await(self);
     must(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "hide init's memory");
 
     cd_message request;
@@ -92,6 +91,8 @@ void init_run(sandbox *self) {
         _exit(0);
     self->plan = plan_read(request.descriptors[0]);
     apply_plan(self, &request);
+    /* Last, since a network namespace takes the child longer than all of this takes init. */
+    command_await(self);
 
     supervision watch;
     supervise_prepare(self, &watch);
