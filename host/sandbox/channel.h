@@ -4,6 +4,8 @@
  *   host -> init       PLAN     descriptors: the plan, stdin, stdout, stderr
  *   host -> init       SIGNAL   number: a signal for the command's process group
  *   host -> init       STOP     word: the status to report
+ *   host -> init       SOCKET   number: an address's length; descriptor: a channel for the answer,
+ *                               which has a socket in the sandbox's network, or errno in its number
  *   init -> host       STARTED  text: the layers in force; descriptor: a terminal's master, if any
  *   init -> host       ENDED    the tree is dead; descriptors: the root, and the changes, if any
  *   init -> host       FAILED   word and text: an error's code and message; nothing ran
@@ -36,6 +38,7 @@ typedef enum cd_message_type {
     CD_MESSAGE_PLAN,
     CD_MESSAGE_SIGNAL,
     CD_MESSAGE_STOP,
+    CD_MESSAGE_SOCKET,
     CD_MESSAGE_READY, /* between init and the process that becomes the command */
     CD_MESSAGE_STARTED,
     CD_MESSAGE_ENDED,

@@ -44,9 +44,10 @@ ssize_t cd_transfer_read(int fd, bool shared, void *bytes, size_t length) {
     return count;
 }
 
-/* The signal goes to the thread that wrote, so it can be held back there and taken before anyone
- * sees it. One that was pending already is the embedder's, and stays. */
-static ssize_t write_quietly(int fd, const void *bytes, size_t length) {
+/* Sends `bytes`, or else splices from `pipe`. SIGPIPE goes to the thread that wrote, so it can be
+ * held back there and taken before anyone sees it. One that was pending already is the embedder's,
+ * and stays. */
+static ssize_t send_quietly(int fd, const void *bytes, int pipe, size_t length) {
     sigset_t pipe_only;
     sigset_t before;
     sigset_t pending;
@@ -55,13 +56,24 @@ static ssize_t write_quietly(int fd, const void *bytes, size_t length) {
     pthread_sigmask(SIG_BLOCK, &pipe_only, &before);
     bool was_pending = sigismember(&before, SIGPIPE) && sigpending(&pending) == 0 &&
                        sigismember(&pending, SIGPIPE);
-    ssize_t count = write(fd, bytes, length);
+    ssize_t count = pipe < 0 ? write(fd, bytes, length)
+                             : splice(pipe, NULL, fd, NULL, length, SPLICE_F_NONBLOCK);
     int number = errno;
-    if (count < 0 && number == EPIPE && !was_pending)
+    /* A splice can meet the closed end after some of its bytes have gone. */
+    bool broken = count < 0 ? number == EPIPE : pipe >= 0 && (size_t)count < length;
+    if (broken && !was_pending)
         sigtimedwait(&pipe_only, NULL, &(struct timespec){0});
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     errno = number;
     return count;
+}
+
+static ssize_t write_quietly(int fd, const void *bytes, size_t length) {
+    return send_quietly(fd, bytes, -1, length);
+}
+
+ssize_t cd_transfer_splice(int pipe, int fd, size_t length) {
+    return send_quietly(fd, NULL, pipe, length);
 }
 
 static ssize_t write_shared(int fd, const void *bytes, size_t length) {

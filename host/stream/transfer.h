@@ -10,6 +10,8 @@
 /* A terminal whose other side has closed is at its end. */
 ssize_t cd_transfer_read(int fd, bool shared, void *bytes, size_t length);
 ssize_t cd_transfer_write(int fd, bool shared, const void *bytes, size_t length);
+/* Writes what `pipe` holds to a non-blocking socket, without copying it. */
+ssize_t cd_transfer_splice(int pipe, int fd, size_t length);
 
 /* Gives a descriptor of the caller's own for what `inherited` leads to, and leaves the mode of the
  * inherited open file as it is. */

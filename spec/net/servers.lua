@@ -24,7 +24,7 @@ const listener = async (req, res) => {
   const event = (value, to = res) => to.write(`data: ${JSON.stringify(value)}\n\n`);
   // Bounded, so that a client whose limit fails comes to no harm.
   const flood = async (piece, most = 64 << 20) => {
-    for (state.sent = 0; state.sent < most && !res.destroyed; state.sent += piece.length)
+    for (let sent = 0; sent < most && !res.destroyed; state.sent = sent += piece.length)
       if (!res.write(piece)) await new Promise((go) => res.once("drain", go));
   };
   res.on("close", () => res.writableFinished || note({ hung_up: req.url }));

@@ -7,6 +7,7 @@
 #include "sandbox/program/identity.h"
 #include "sandbox/program/kernel.h"
 #include "sandbox/program/landlock.h"
+#include "sandbox/program/network.h"
 #include "sandbox/program/root.h"
 #include "sandbox/program/sandbox.h"
 #include "sandbox/program/supervise.h"
@@ -33,8 +34,14 @@ int init_add_disk(sandbox *self, const char *path) {
 /* Waits for the host's next message. Returns false when the host has let go or died. */
 static bool hear(const sandbox *self, cd_message *message) {
     struct pollfd watched[] = {{self->control, POLLIN, 0}, {self->host, POLLIN, 0}};
-    return poll(watched, CD_COUNT(watched), -1) > 0 && !watched[1].revents &&
-           cd_channel_receive(self->control, message, true) > 0;
+    while (poll(watched, CD_COUNT(watched), -1) > 0 && !watched[1].revents &&
+           cd_channel_receive(self->control, message, true) > 0) {
+        if (message->type != CD_MESSAGE_SOCKET)
+            return true;
+        network_answer(message);
+        cd_message_close(message);
+    }
+    return false;
 }
 
 static void prepare_namespaces(sandbox *self) {
@@ -56,8 +63,9 @@ static void prepare_bare(sandbox *self) {
 
 static void apply_plan(sandbox *self, const cd_message *request) {
     cgroup_open(self);
-    if (plan_text(&self->plan, "disk"))
-        init_add_disk(self, plan_text(&self->plan, "disk"));
+    for (size_t i = 0; i < self->plan.count; i++)
+        if (record_is(&self->plan.records[i], "disk"))
+            init_add_disk(self, self->plan.records[i].text);
     if (!(self->kind & CD_KIND_NAMESPACES))
         return;
     landlock_prepare(self);

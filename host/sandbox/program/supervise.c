@@ -5,6 +5,7 @@
 #include "base/io.h"
 #include "sandbox/program/cgroup.h"
 #include "sandbox/program/fail.h"
+#include "sandbox/program/network.h"
 #include "sandbox/program/tree.h"
 #include "sandbox/program/usage.h"
 
@@ -20,6 +21,7 @@
 
 enum {
     BYTES_PER_NS = 4, /* more than one core can touch or write */
+    REST_WHEN_IDLE = 50,
     REST_PER_LOOK = 4 /* looking takes at most a fifth of init's time */
 };
 
@@ -60,8 +62,12 @@ static bool memory_is_spent(const sandbox *self, gauge *memory, int64_t now) {
 
 /* `last` is what the directory held at the start. */
 static bool disk_is_spent(const sandbox *self, gauge *disk, int64_t now) {
+    int64_t before = disk->used;
     disk->used = usage_disk(self) - disk->last;
     look_again(disk, now, (disk->limit - disk->used) / BYTES_PER_NS);
+    /* A server may sit for days on a large cache, which takes a while to walk. */
+    if (now > 0 && disk->used == before)
+        disk->due_ns += clamp((cd_monotonic_ns() - now - MS) * REST_WHEN_IDLE, 0, 1000 * MS);
     return disk->used > disk->limit;
 }
 
@@ -123,6 +129,7 @@ static int sleep_until_due(const supervision *watch, struct pollfd *watched, nfd
 static const char *obey(const sandbox *self, cd_message *order) {
     if (cd_channel_receive(self->control, order, true) <= 0)
         return "cancelled";
+    network_answer(order);
     cd_message_close(order);
     /* The command leads a session, so its id names its process group for as long as it lives. */
     if (order->type == CD_MESSAGE_SIGNAL)

@@ -170,10 +170,22 @@ static bool add_directory(int at, const char *name, int depth, int64_t *bytes) {
     return whole;
 }
 
+static bool is_first_on_device(const sandbox *self, size_t index) {
+    struct stat this, earlier;
+    for (size_t i = 0; i < index; i++)
+        if (fstat(self->disks[index], &this) == 0 && fstat(self->disks[i], &earlier) == 0 &&
+            this.st_dev == earlier.st_dev)
+            return false;
+    return true;
+}
+
 int64_t usage_disk(const sandbox *self) {
-    int64_t bytes = nameless_bytes(self, self->disks[0]);
-    for (size_t i = 0; i < self->disk_count; i++)
+    int64_t bytes = 0;
+    for (size_t i = 0; i < self->disk_count; i++) {
+        if (is_first_on_device(self, i))
+            bytes += nameless_bytes(self, self->disks[i]);
         if (!add_directory(self->disks[i], ".", 0, &bytes))
             return INT64_MAX;
+    }
     return bytes;
 }

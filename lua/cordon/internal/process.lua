@@ -34,6 +34,8 @@ local process = {}
 ---@field isolation string
 ---@field enforced string[]
 ---@field scratch_full? true
+---@field network? cordon.NetworkEntry[]
+---@field network_truncated? true
 
 ---@class cordon.Process
 ---@field stdin? cordon.Writer
@@ -44,6 +46,7 @@ local process = {}
 ---@field enforced string[]
 ---@field site? cordon.internal.Site
 ---@field channel? cordon.core.Descriptor
+---@field proxy? cordon.internal.Proxy
 ---@field running? boolean a plan has been sent, and the sandbox has not said its last word
 ---@field terminal? cordon.core.Descriptor the master of the command's terminal
 ---@field root? cordon.core.Descriptor the sandbox's root, once the tree is dead
@@ -81,6 +84,9 @@ local function conclude(self, message)
   self.root = message[1]
   if message[2] then
     self.site:adopt(message[2])
+  end
+  if self.proxy then
+    self.proxy:finish(exit)
   end
 end
 
@@ -181,7 +187,7 @@ function Process:changes()
   return results(self).changes(self.site)
 end
 
-local HANDLES = { "stdin", "stdout", "stderr", "terminal", "root", "channel", "site" }
+local HANDLES = { "proxy", "stdin", "stdout", "stderr", "terminal", "root", "channel", "site" }
 
 --- Ends the tree, waits until it is dead and discards its files.
 function Process:close()
@@ -201,6 +207,9 @@ Process.__close = Process.close
 
 -- A finalizer cannot wait. The end of the channel ends the tree, and the rest have their own.
 function Process:__gc()
+  if self.proxy then
+    self.proxy:abort()
+  end
   if self.channel then
     self.channel:close()
   end
@@ -224,6 +233,7 @@ function process.start(resolved, stdio)
   for layer in started.text:gmatch "%S+" do
     self.enforced[#self.enforced + 1] = layer
   end
+  self.enforced[#self.enforced + 1] = self.proxy and "allow_host"
   return task.own(self)
 end
 

@@ -9,7 +9,7 @@ local fs = require "cordon.core.fs"
 local system = require "cordon.internal.sandbox.system"
 local workspace = require "cordon.internal.workspace"
 
-local native = {}
+local native = { offers = { allow_host = true, cache = true } }
 
 local DEFAULT_SCRATCH, DEFAULT_PIDS = 4 << 30, 4096
 local SPARE_HOME, EMPTY_WORKSPACE, ATTACHMENTS = "/home/sandbox", "/workspace", "/cordon/"
@@ -140,6 +140,16 @@ local function add_guards(view, settings, site, at)
   return problem or conceal(view, foresee(require("cordon.internal.temp").usual_root()))
 end
 
+-- Neither module is loaded for a run that does not ask for it.
+local function add_services(view, plan, env, settings, site, at)
+  local problem = settings.cache
+    and require("cordon.internal.sandbox.cache").add(view, plan, env, settings, at)
+  if problem or not settings.allow_host[1] then
+    return nil, problem
+  end
+  return require("cordon.internal.sandbox.network").add(view, env, settings, site)
+end
+
 local function kind_of(settings)
   local kind = core.NAMESPACES | (settings.net == "host" and core.HOST_NETWORK or 0)
   for _, name in ipairs(settings.allow_syscalls) do
@@ -167,7 +177,8 @@ function native.arrange(settings, site)
   elseif settings.toolchains ~= "none" then
     require("cordon.internal.sandbox.toolchains").add(view, resolved, settings, site)
   end
-  problem = add_guards(view, settings, site, at)
+  local prepare, failure = add_services(view, plan, resolved.env, settings, site, at)
+  problem = failure or add_guards(view, settings, site, at)
   if problem then
     return nil, problem
   end
@@ -176,7 +187,7 @@ function native.arrange(settings, site)
   plan:set("pids", settings.pids or DEFAULT_PIDS)
   plan:set("landlock_abi", native.kernel.landlock_abi)
   view:describe(plan)
-  return { kind = kind_of(settings), plan = plan, at = at }
+  return { kind = kind_of(settings), plan = plan, at = at, prepare = prepare }
 end
 
 --- Changes what `arrange` will do, if the failure names a slower way. Returns whether it did.

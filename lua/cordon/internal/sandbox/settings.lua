@@ -17,6 +17,8 @@ local settings = {}
 ---@field write? string[]
 ---@field env? table|fun(at: cordon.Places): table
 ---@field net? "none"|"host"
+---@field allow_host? string[]
+---@field cache? string
 ---@field timeout? number|string
 ---@field cpu_time? number|string
 ---@field memory? number|string
@@ -47,6 +49,7 @@ local settings = {}
 ---@field write string[]
 ---@field hide string[]
 ---@field readonly string[]
+---@field allow_host string[]
 ---@field allow_syscalls string[]
 ---@field environments (table|function)[] the caller's `env`, then this call's
 ---@field isolation string
@@ -66,6 +69,8 @@ local SANDBOX = {
   write = "table",
   env = "table|function",
   net = "string",
+  allow_host = "table",
+  cache = "string",
   timeout = AMOUNT,
   cpu_time = AMOUNT,
   memory = AMOUNT,
@@ -92,7 +97,7 @@ local COMMAND = setmetatable({
   toolchains = "string",
 }, { __index = SANDBOX })
 
-local LISTS = { "read", "write", "hide", "readonly", "allow_syscalls" }
+local LISTS = { "read", "write", "hide", "readonly", "allow_host", "allow_syscalls" }
 local PATHS = { "program", "cwd", "workspace_at", "home" }
 local UNITS = {
   timeout = "duration",

@@ -10,8 +10,10 @@ local task = require "cordon.task"
 ---@field kind integer what the launcher must prepare
 ---@field plan cordon.internal.Plan
 ---@field at cordon.Places
+---@field prepare? fun(process: cordon.Process): cordon.Error? called before the plan is sent
 
 ---@class cordon.internal.Isolation
+---@field offers? { allow_host?: true, cache?: true } without which those options are refused
 --- Takes the settings and the site.
 ---@field arrange fun(...): cordon.internal.Arrangement?, cordon.Error?
 ---@field adapt? fun(failure: cordon.core.Message, site: cordon.internal.Site): boolean
@@ -62,6 +64,10 @@ local function send_plan(process, arrangement, deadline, ends)
     return nil, problem
   end
   process.channel = channel
+  problem = arrangement.prepare and arrangement.prepare(process)
+  if problem then
+    return nil, problem
+  end
   if deadline then
     arrangement.plan:set("timeout", math.max(1, math.ceil((deadline - task.now()) * 1e6)))
   end
@@ -106,6 +112,14 @@ local function launch(process, isolation, settings, deadline, ends)
   end
 end
 
+local function unoffered(isolation, settings)
+  local offers = isolation.offers or {}
+  local flag = settings.allow_host[1] and not offers.allow_host and "--allow-host"
+    or settings.cache and not offers.cache and "--cache"
+  local message = flag and ("isolation %s cannot enforce %s"):format(settings.isolation, flag)
+  return message and errors.usage("unenforceable", message, "isolation native can")
+end
+
 --- Fills in `process`, which its caller closes on any failure.
 ---@param process cordon.Process
 ---@param settings cordon.internal.Settings
@@ -129,5 +143,9 @@ return function(process, settings, stdio)
     return nil, problem
   end
   local isolation = require("cordon.internal.sandbox." .. settings.isolation)
+  problem = unoffered(isolation, settings)
+  if problem then
+    return nil, problem
+  end
   return launch(process, isolation, settings, deadline, ends)
 end

@@ -1,0 +1,64 @@
+-- What a sandbox has asked of the proxy: the result's `network`, and a notice for each denial.
+
+local json = require "cordon.json"
+local report = require "cordon.report"
+
+local MOST_OF_A_KIND, MOST_NOTICES = 1000, 20
+
+---@class cordon.NetworkEntry
+---@field host string
+---@field port integer
+---@field allowed boolean
+
+---@class cordon.internal.Ledger
+---@field entries cordon.NetworkEntry[]
+---@field truncated? true
+---@field package known table<string, cordon.NetworkEntry>
+---@field package counts table<boolean, integer>
+local Ledger = {}
+Ledger.__index = Ledger
+
+---@return cordon.internal.Ledger
+function Ledger.new()
+  local self = { entries = json.array(), known = {}, counts = { [true] = 0, [false] = 0 } }
+  return setmetatable(self, Ledger)
+end
+
+local function key_of(host, port, allowed)
+  return ("%s %d %s"):format(host, port, allowed)
+end
+
+--- Each kind has its own limit, so that a flood of denials cannot hide what got through.
+---@param host string
+---@param port integer
+---@param denial? string nil when it was allowed
+function Ledger:note(host, port, denial)
+  local allowed = denial == nil
+  local key, count = key_of(host, port, allowed), self.counts[allowed] + 1
+  if self.known[key] then
+    return
+  elseif count > MOST_OF_A_KIND then
+    self.truncated = true
+    return
+  end
+  self.known[key], self.counts[allowed] = { host = host, port = port, allowed = allowed }, count
+  self.entries[#self.entries + 1] = self.known[key]
+  if denial and count <= MOST_NOTICES + 1 then
+    report.notice(count <= MOST_NOTICES and denial or "more hosts were denied; --json lists them")
+  end
+end
+
+--- Takes back the denial of a port that the sandbox has since come to serve itself.
+---@param host string
+---@param port integer
+function Ledger:withdraw(host, port)
+  local key = key_of(host, port, false)
+  for index, entry in ipairs(self.known[key] and self.entries or {}) do
+    if entry == self.known[key] then
+      self.known[key] = nil
+      return table.remove(self.entries, index)
+    end
+  end
+end
+
+return Ledger

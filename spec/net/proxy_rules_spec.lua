@@ -1,0 +1,119 @@
+local address = require "cordon.internal.net.address"
+local doors = require "cordon.internal.proxy.doors"
+local gate = require "cordon.internal.proxy.gate"
+local handshake = require "cordon.internal.proxy.handshake"
+local rules = require "cordon.internal.proxy.rules"
+
+describe("the allow-list", function()
+  it("matches names on label boundaries, and ports exactly", function()
+    local list = assert(rules.parse { "Example.com.", "*.wild.org", "db.net:5432", "[::1]:81" })
+    for text, expected in pairs {
+      ["example.com:80"] = true,
+      ["example.com:443"] = true,
+      ["example.com:8080"] = false,
+      ["www.example.com:443"] = false,
+      ["badexample.com:443"] = false,
+      ["example.com.evil.org:443"] = false,
+      ["a.wild.org:443"] = true,
+      ["a.b.wild.org:80"] = true,
+      ["wild.org:443"] = false,
+      ["notwild.org:443"] = false,
+      ["db.net:5432"] = true,
+      ["db.net:443"] = false,
+      ["[0::1]:81"] = true,
+    } do
+      local host, port = address.split(text)
+      assert.equal(expected, list:names(address.host(host), port), text)
+    end
+    assert.is_false(assert(rules.parse {}):names("example.com", 443))
+  end)
+
+  it("refuses an entry that it would have to guess at", function()
+    local entries = "* *. *.*.a a.*.b *a.b *.1.2.3.4 a:0 a:x 0.0.0.0:80 [::] 127.1 a/b 10.0.0.0/8 a,b"
+    for text in entries:gmatch "%S+" do
+      assert.equal("invalid", select(2, rules.parse { text }).code, text)
+    end
+    assert.matches("--allow-host a.org:81", select(2, rules.parse { "https://a.org:81/x" }).hint, 1, true)
+  end)
+
+  it("admits only the public or listed addresses of a name, and looks no other name up", function()
+    local function judge(entries, host, answers)
+      local admitted = gate.judge(assert(rules.parse(entries)), host, 443, function()
+        local found = {}
+        for text in assert(answers, "a lookup"):gmatch "%S+" do
+          found[#found + 1] = address.parse(text)
+        end
+        return found
+      end)
+      for index, bytes in ipairs(admitted) do
+        admitted[index] = address.format(bytes)
+      end
+      return table.concat(admitted, " ")
+    end
+    local mixed = "10.0.0.1 1.2.3.4 127.0.0.1 169.254.0.1 ::ffff:10.0.0.2 fd00::1"
+    assert.equal("1.2.3.4", judge({ "a.org" }, "a.org", mixed))
+    assert.equal("1.2.3.4 10.0.0.2", judge({ "a.org", "10.0.0.2", "10.0.0.1:22" }, "a.org", mixed))
+    assert.equal("", judge({ "a.org", "10.0.0.1" }, "b.org"))
+    assert.equal("", judge({ "a.org" }, "1.2.3.4"))
+  end)
+
+  it("lays doors out without a clash", function()
+    local list = doors.lay_out(assert(rules.parse { "a.org", "127.67.0.1:80", "127.0.0.1:61080", "*.b.org" }))
+    local places = {}
+    for index, door in ipairs(list) do
+      places[index] = address.join(address.format(door.bytes), door.port)
+    end
+    local expected = "127.0.0.1:61081 127.67.0.1:80 127.0.0.1:61080 127.67.0.2:80 127.67.0.2:443"
+    assert.equal(expected, table.concat(places, " "))
+    assert.equal("127.67.0.2 a.org\n", list.hosts)
+  end)
+end)
+
+describe("the proxy's handshakes", function()
+  local function read(parse, bytes, rest)
+    for length = 0, #bytes - 1 do
+      assert.is_nil(parse(bytes:sub(1, length)))
+    end
+    local wish = parse(bytes .. rest)
+    return { wish.host, wish.port, wish.forward }
+  end
+
+  it("reads CONNECT and SOCKS5 once they are whole, and keeps what follows", function()
+    assert.same({ "::1", 22, "x" }, read(handshake.http, "CONNECT [::1]:22 HTTP/1.0\n\n", "x"))
+    assert.same({ "a.org", 443, "x" }, read(handshake.socks, "\5\1\0\3\5A.org\1\187", "x"))
+    assert.same({ "1.2.3.4", 80, "" }, read(handshake.socks, "\5\1\0\1\1\2\3\4\0\80", ""))
+    local mapped = "\5\1\0\4" .. ("\0"):rep(10) .. "\255\255\127\0\0\1\0\80"
+    assert.same({ "127.0.0.1", 80, "" }, read(handshake.socks, mapped, ""))
+    assert.same({ "\5\0", "x" }, { handshake.socks_greeting "\5\2\2\0x" })
+    assert.same({ "\5\255" }, { handshake.socks_greeting "\5\1\2" })
+  end)
+
+  it("rewrites a plain request for its server", function()
+    local head = "POST http://b.org@a.org:81?q HTTP/1.1\r\nHost: b.org\r\nProxy-Connection: x\r\nA: 1\r\n\r\n"
+    local sent = "POST /?q HTTP/1.1\r\nHost: a.org:81\r\nA: 1\r\nConnection: close\r\n\r\nbody"
+    assert.same({ "a.org", 81, sent }, read(handshake.http, head, "body"))
+    local upgrade = handshake.http "GET http://a/ HTTP/1.1\r\nUpgrade: websocket\r\n\r\n"
+    assert.matches("Upgrade: websocket\r\nConnection: Upgrade\r\n", upgrade.forward)
+  end)
+
+  it("names no host for what is malformed", function()
+    for _, bytes in ipairs {
+      "\22\3\1",
+      "GET / HTTP/1.1\r\n\r\n",
+      "GET https://a/ HTTP/1.1\r\n\r\n",
+      "GET http://a/ HTTP/1.1\r\n folded\r\n\r\n",
+      "GET http://a/ HTTP/1.1\r\nA: 1\rHost: b\r\n\r\n",
+      "GET http://a%2eb/ HTTP/1.1\r\n\r\n",
+      "CONNECT a HTTP/1.1\r\n\r\n",
+      "CONNECT a\0.b:1 HTTP/1.1\r\n\r\n",
+      "CONNECT 0x7f.1:1 HTTP/1.1\r\n\r\n",
+      ("A"):rep(handshake.LIMIT),
+    } do
+      local wish = handshake.http(bytes)
+      assert.is_true(wish.fault and not wish.host, bytes:sub(1, 60))
+    end
+    for _, bytes in ipairs { "\5\1\0\3\5a\0b.c\0\80", "\5\1\0\3\0\0\80", "\5\3\0\1\1", "\5\1\0\3\1a\0\0" } do
+      assert.is_string(handshake.socks(bytes).fault)
+    end
+  end)
+end)
