@@ -93,7 +93,8 @@ Connection.__index = Connection
 -- No tail call, which would let the connection be collected under its own request.
 local function request(self, options, method, ...)
   local client = self.client
-  local result, problem = client:within(options.timeout or client.server.timeout, client[method], ...)
+  local result, problem =
+    client:within(options.timeout or client.server.timeout, client[method], ...)
   return result, problem
 end
 

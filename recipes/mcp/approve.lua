@@ -42,7 +42,13 @@ return cordon.recipe {
     if result.review == "" then
       out:line("nothing new to approve for ", result.provider)
     else
-      out:line(out:good "approved ", count, count == 1 and " tool" or " tools", " of ", result.provider)
+      out:line(
+        out:good "approved ",
+        count,
+        count == 1 and " tool" or " tools",
+        " of ",
+        result.provider
+      )
     end
     for _, tool in ipairs(result.refused) do
       out:line(out:bad "not approved", ": ", tool.message)

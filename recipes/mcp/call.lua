@@ -13,9 +13,13 @@ local function options_of(input, call)
     options[name] = input[name]
   end
   if input.args_file then
-    assert(input.args == nil, cordon.errors.usage("invalid", "give --args or --args-file, not both"))
+    assert(
+      input.args == nil,
+      cordon.errors.usage("invalid", "give --args or --args-file, not both")
+    )
     local text = assert(cordon.fs.read(input.args_file, { limit = "10M" }))
-    local args, problem = json.decode(text, { lenient = true, ordered = true, name = input.args_file })
+    local args, problem =
+      json.decode(text, { lenient = true, ordered = true, name = input.args_file })
     assert(not problem, problem)
     options.args = args
   end
@@ -49,7 +53,7 @@ return cordon.recipe {
     .. "stalls, and 4 if the tool is neither signed nor approved.",
   examples = {
     "cordon mcp call echo --arg message=hello -- node server.js",
-    "cordon mcp call convert --args '{\"to\":\"b.pdf\"}' --input a.md --output b.pdf -- ./server",
+    'cordon mcp call convert --args \'{"to":"b.pdf"}\' --input a.md --output b.pdf -- ./server',
   },
   input = cordon.mcp.inputs {
     { "tool", positional = true, required = true, help = "the tool's name" },

@@ -70,7 +70,11 @@ describe("an MCP connection", function()
     assert(connection:call("act", { progress = 2 }, { on_progress = note }))
     assert.same({ "1/2", "2/2" }, seen)
     assert.error_matches(function()
-      connection:call("act", { progress = 1 }, { on_progress = function() error "my fault" end })
+      connection:call("act", { progress = 1 }, {
+        on_progress = function()
+          error "my fault"
+        end,
+      })
     end, "my fault")
     assert(connection:call "act")
   end)
@@ -104,7 +108,11 @@ describe("an MCP connection", function()
   end)
 
   it("is not collected under its own call", function()
-    local options = { on_progress = function() collectgarbage() end }
+    local options = {
+      on_progress = function()
+        collectgarbage()
+      end,
+    }
     assert(connect():call("act", { progress = 2 }, options))
     collectgarbage()
   end)

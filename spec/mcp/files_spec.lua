@@ -87,8 +87,12 @@ describe("the files of an MCP call", function()
   it("never replace a file, or follow a link, that appears during the call", function()
     local elsewhere = support.tmpdir()
     for code, intrude in pairs {
-      exists = function() support.write(project .. "/exists/b", "mine") end,
-      symlink = function() assert(cordon.fs.symlink(elsewhere, project .. "/symlink")) end,
+      exists = function()
+        support.write(project .. "/exists/b", "mine")
+      end,
+      symlink = function()
+        assert(cordon.fs.symlink(elsewhere, project .. "/symlink"))
+      end,
     } do
       local order = { write = { ["first/a"] = "1", [code .. "/b"] = "2" }, progress = 1 }
       local _, problem = act(order, { output = { "first/a", code .. "/b" }, on_progress = intrude })
@@ -156,7 +160,8 @@ describe("the files of an MCP call", function()
       local code, problem = refusal(more)
       assert.same({ "outside_ceiling", "refused" }, { code, problem.outcome })
     end
-    local more = { input = { "other.txt" }, output = { "docs/b" }, ceiling = { project, docs .. ":rw" } }
+    local more =
+      { input = { "other.txt" }, output = { "docs/b" }, ceiling = { project, docs .. ":rw" } }
     assert(act({ write = { ["docs/b"] = "b" } }, more))
     assert.equal("b", support.read(docs .. "/b"))
   end)

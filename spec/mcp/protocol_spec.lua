@@ -113,7 +113,8 @@ describe("a server's habits", function()
     local habits = { stateless = true }
     assert.equal(3, assert(act({ rounds = 3 }, nil, habits)).structuredContent.rounds)
     assert.equal("protocol_error", code_of(act({ rounds = 1000 }, nil, habits)))
-    local asking = { resultType = "input_required", inputRequests = { a = { method = "roots/list" } } }
+    local asking =
+      { resultType = "input_required", inputRequests = { a = { method = "roots/list" } } }
     assert.equal("input_required", code_of(act({ result = asking }, nil, habits)))
   end)
 end)
@@ -124,7 +125,7 @@ describe("a result", function()
   end
 
   it("has its values exactly", function()
-    local value = '{"z":[],"a":{},"big":18446744073709551617,"one":1.0,"none":null,"nul":"\\u0000"}'
+    local value = '{"z":[],"a":{},"big":18446744073709551617,"one":1.0,"no":null,"0":"\\u0000"}'
     local result = assert(raw('{"content":[],"structuredContent":' .. value .. "}"))
     assert.equal(value, json.encode(result.structuredContent))
     assert.equal("[]", json.encode(result.content))
@@ -158,7 +159,10 @@ describe("arguments", function()
   it("are typed by the schema, over those given as JSON", function()
     local words = { "text=007", "count=7", "on=true", "list=[]" }
     local result = assert(call { args = { count = 1 }, arg = words })
-    assert.equal('{"count":7,"list":[],"on":true,"text":"007"}', json.encode(result.structuredContent))
+    assert.equal(
+      '{"count":7,"list":[],"on":true,"text":"007"}',
+      json.encode(result.structuredContent)
+    )
   end)
 
   it("that break the schema are never sent", function()

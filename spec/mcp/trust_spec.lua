@@ -87,7 +87,10 @@ describe("approval", function()
       shown = review
       return false
     end
-    assert.equal("declined", select(2, mcp.approve(fixture.options({}, { confirm = decline }))).code)
+    assert.equal(
+      "declined",
+      select(2, mcp.approve(fixture.options({}, { confirm = decline }))).code
+    )
     assert.matches('new tool echo\n  description: "Repeats its text"', shown)
     assert.is_false(support.exists(pins_path()))
     approve({}, { tools = { "act" } })
@@ -109,7 +112,10 @@ describe("approval", function()
       return assert(mcp.list { argv = fixture.argv({}, ...) }).tools[1].status
     end
     assert(mcp.approve { argv = fixture.argv({}, "a b") })
-    assert.same({ "approved", "unapproved", "unapproved" }, { status "a b", status("a", "b"), status() })
+    assert.same(
+      { "approved", "unapproved", "unapproved" },
+      { status "a b", status("a", "b"), status() }
+    )
   end)
 
   it("is not enough in production, where trust cannot be off", function()
@@ -127,7 +133,8 @@ describe("a signed provider", function()
     local how = { key = pem, trust = "signed" }
     assert.equal("signed", (call("a", { tools = { signed(key, "a"), signed(key, "b") } }, how)))
     assert.equal(key.public_key.fingerprint, assert(mcp.pins()).providers[1].key)
-    local later = { tools = { signed(key, "a"), signed(key, "b", { title = "New" }), signed(key, "c") } }
+    local later =
+      { tools = { signed(key, "a"), signed(key, "b", { title = "New" }), signed(key, "c") } }
     assert.equal("signed", (call("a", later, how)))
     assert.equal("changed", (call("b", later, how)))
     assert.equal("unapproved", (call("c", later, how)))
@@ -162,18 +169,25 @@ describe("a signed provider", function()
 
   it("cannot change the text of a signature that nothing checks", function()
     approve { tools = { tool("a", { inputSchema = { signature = "one" } }) } }
-    assert.equal("changed", (call("a", { tools = { tool("a", { inputSchema = { signature = "two" } }) } })))
+    assert.equal(
+      "changed",
+      (call("a", { tools = { tool("a", { inputSchema = { signature = "two" } }) } }))
+    )
   end)
 
   it("keeps its key, in whatever way the PEM is saved, until it is forgotten", function()
     local key, pem = new_key()
     local other, other_pem = new_key()
-    local saved = support.write(support.tmpdir() .. "/key.pem", "\xEF\xBB\xBF" .. pem:gsub("\n", "\r\n"))
+    local saved =
+      support.write(support.tmpdir() .. "/key.pem", "\xEF\xBB\xBF" .. pem:gsub("\n", "\r\n"))
     assert.equal("signed", (call("a", { tools = { signed(key, "a") } }, { key = pem })))
     local before, usurper = support.read(pins_path()), { tools = { signed(other, "a") } }
     assert.equal("signed", (call("a", { tools = { signed(key, "a") } }, { key = saved })))
     assert.equal("key_changed", (call("a", usurper, { key = other_pem })))
-    assert.equal("key_changed", select(2, mcp.approve(fixture.options(usurper, { key = other_pem }))).code)
+    assert.equal(
+      "key_changed",
+      select(2, mcp.approve(fixture.options(usurper, { key = other_pem }))).code
+    )
     assert.equal(before, support.read(pins_path()))
     assert(mcp.forget "demo")
     assert.equal("signed", (call("a", usurper, { key = other_pem })))
@@ -199,7 +213,16 @@ describe("a signed provider", function()
       local key, pem = new_key()
       local provider = index > 4 and "shared" or "p" .. index
       local argv = fixture.argv { tools = { signed(key, "a") } }
-      children[index] = support.start_cordon { "mcp", "call", "a", "--provider", provider, "--key=" .. pem, "--", table.unpack(argv) }
+      children[index] = support.start_cordon {
+        "mcp",
+        "call",
+        "a",
+        "--provider",
+        provider,
+        "--key=" .. pem,
+        "--",
+        table.unpack(argv),
+      }
     end
     local codes = {}
     for index, child in ipairs(children) do
@@ -264,7 +287,10 @@ describe("SchemaPin signatures", function()
       local made = assert(mcp.sign(json.decode(covered), key, { dialect = "javascript" }))
       local schema = json.decode(received)
       schema.signature = made.signature
-      assert.same({ true, false }, { schemapin.verify(key.public_key, made), (schemapin.verify(key.public_key, schema)) })
+      assert.same(
+        { true, false },
+        { schemapin.verify(key.public_key, made), (schemapin.verify(key.public_key, schema)) }
+      )
     end
   end)
 
@@ -276,14 +302,17 @@ end)
 
 describe("a diff of definitions", function()
   local function diff(old, new)
-    return definition.diff(definition.lines { description = old }, definition.lines { description = new })
+    return definition.diff(
+      definition.lines { description = old },
+      definition.lines { description = new }
+    )
   end
 
   it("makes invisible characters visible", function()
-    assert.same(
-      { '- description: "sum é"', '+ description: "s\\u{200d}um\\u{a0}é\\u{e0041}\\u{202e}\\u{fe0f}\\u001b"' },
-      diff("sum é", "s\u{200d}um\u{a0}é\u{e0041}\u{202e}\u{fe0f}\27")
-    )
+    assert.same({
+      '- description: "sum é"',
+      '+ description: "s\\u{200d}um\\u{a0}é\\u{e0041}\\u{202e}\\u{fe0f}\\u001b"',
+    }, diff("sum é", "s\u{200d}um\u{a0}é\u{e0041}\u{202e}\u{fe0f}\27"))
   end)
 
   it("is not much larger than a definition that is built to inflate it", function()
@@ -314,9 +343,15 @@ describe("the pin store", function()
     install(support.read(support.source_dir .. "/tests/fixtures/formats/mcp-pins-1.json"))
     local pins = assert(mcp.pins())
     assert.same({ { name = "embedded", approved = false } }, pins.providers[2].tools)
-    assert.same({ { url = "https://keys.invalid/key.pem", key = pins.providers[2].key } }, pins.key_urls)
+    assert.same(
+      { { url = "https://keys.invalid/key.pem", key = pins.providers[2].key } },
+      pins.key_urls
+    )
     assert.equal("approved", (call("echo", { instructions = "Be kind" })))
-    assert.equal("key_changed", (call("echo", {}, { provider = "vectors", key = select(2, new_key()) })))
+    assert.equal(
+      "key_changed",
+      (call("echo", {}, { provider = "vectors", key = select(2, new_key()) }))
+    )
   end)
 
   it("lets nothing run, and is left alone, when it is corrupt or too new", function()
@@ -333,7 +368,9 @@ describe("the pin store", function()
 
   it("can read back the deepest definition that a server may list", function()
     local function nested(depth)
-      return { raw_tools = '[{"name":"a","inputSchema":' .. ("["):rep(depth) .. ("]"):rep(depth) .. "}]" }
+      return {
+        raw_tools = '[{"name":"a","inputSchema":' .. ("["):rep(depth) .. ("]"):rep(depth) .. "}]",
+      }
     end
     assert.equal("protocol_error", select(2, mcp.approve(fixture.options(nested(253)))).code)
     approve(nested(252))

@@ -13,9 +13,11 @@ end
 
 describe("an MCP worker", function()
   it("sees its script, and the script's neighbours only by a grant", function()
-    local project = support.tree { ["server.py"] = support.read(fixture.script), [".env"] = "secret" }
+    local project =
+      support.tree { ["server.py"] = support.read(fixture.script), [".env"] = "secret" }
     local order = { read = { project .. "/.env" }, look = true }
-    local more = { argv = { fixture.python, "-IS", "server.py", "{}", project .. "/.env" }, cwd = project }
+    local more =
+      { argv = { fixture.python, "-IS", "server.py", "{}", project .. "/.env" }, cwd = project }
     local seen = act(order, more)
     assert.matches("^error", seen[project .. "/.env"])
     assert.same({}, seen.files)
@@ -37,7 +39,8 @@ describe("an MCP worker", function()
   it("has the network only by a grant", function()
     local listen = "import socket,time\ns=socket.create_server(('127.0.0.1',0))\n"
       .. "print(s.getsockname()[1],flush=True)\ntime.sleep(60)"
-    local order = { connect = tonumber(support.start({ fixture.python, "-c", listen }):read_line()) }
+    local order =
+      { connect = tonumber(support.start({ fixture.python, "-c", listen }):read_line()) }
     assert.matches("^error", act(order).connect)
     assert.equal("connected", act(order, { net = "host" }).connect)
   end)
@@ -52,9 +55,17 @@ describe("an MCP worker", function()
   it("runs in its virtualenv, by its Python or by a script of it", function()
     local venv = support.tmpdir() .. "/venv"
     support.output { support.need(fixture.python), "-m", "venv", "--without-pip", venv }
-    local site = support.output { venv .. "/bin/python", "-c", "import site; print(site.getsitepackages()[0])" }
+    local site = support.output {
+      venv .. "/bin/python",
+      "-c",
+      "import sys; print(sys.path[-1])",
+    }
     support.write(site:match "[^\n]+" .. "/demo_server.py", support.read(fixture.script))
-    support.write(venv .. "/bin/demo", ("#!%s/bin/python\nimport demo_server\n"):format(venv), "755")
+    support.write(
+      venv .. "/bin/demo",
+      ("#!%s/bin/python\nimport demo_server\n"):format(venv),
+      "755"
+    )
     for _, argv in ipairs { { venv .. "/bin/python", "-m", "demo_server" }, { venv .. "/bin/demo" } } do
       assert.equal(venv, act({ look = true }, { argv = argv }).prefix)
     end

@@ -13,7 +13,7 @@ end
 
 describe("cordon mcp", function()
   it("refuses a call with the command that approves it, and that command works", function()
-    local habits = { instructions = "it's \"quoted\"" }
+    local habits = { instructions = 'it\'s "quoted"' }
     local function call()
       return fixture.cordon({ "call", "echo", "--arg", "text=hi", "--env", "MODE=a b" }, habits)
     end
@@ -21,7 +21,8 @@ describe("cordon mcp", function()
     assert.same({ 4, "" }, { refused.code, refused.stdout })
     local rest = assert(refused.stderr:match "cordon mcp approve( %-%-env 'MODE=a b' [^\n]*)")
     local line = support.program .. " mcp approve --yes" .. rest
-    local approved = support.output { "sh", "-c", line, env = { CORDON_STATE = support.state_dir() } }
+    local approved =
+      support.output { "sh", "-c", line, env = { CORDON_STATE = support.state_dir() } }
     assert.matches("new tool echo.*approved 2 tools", approved)
     local result = call()
     assert.same({ 0, "hi\n", "" }, { result.code, result.stdout, result.stderr })
@@ -37,7 +38,13 @@ describe("cordon mcp", function()
     assert.equal(4, alone.code)
     assert.matches("new tool echo.*%-%-yes", alone.stderr)
     for _, case in ipairs { { "n\n", 4, 0 }, { "y\n", 0, 1 } } do
-      local child = support.start_cordon { terminal = true, "mcp", "approve", "--", table.unpack(fixture.argv()) }
+      local child = support.start_cordon {
+        terminal = true,
+        "mcp",
+        "approve",
+        "--",
+        table.unpack(fixture.argv()),
+      }
       child:expect "Repeats its text.*Approve%?"
       child:write(case[1])
       assert.equal(case[2], child:wait().code)
@@ -46,8 +53,12 @@ describe("cordon mcp", function()
   end)
 
   it("lists tools with their status, escaped, and with what changed", function()
-    fixture.cordon({ "approve", "--yes", "--provider", "p" }, { tools = { fixture.tool "a", fixture.tool "b" } })
-    local habits = { tools = { fixture.tool "a", fixture.tool("b", { description = "\27[2Jnew" }) } }
+    fixture.cordon(
+      { "approve", "--yes", "--provider", "p" },
+      { tools = { fixture.tool "a", fixture.tool "b" } }
+    )
+    local habits =
+      { tools = { fixture.tool "a", fixture.tool("b", { description = "\27[2Jnew" }) } }
     local shown = fixture.cordon({ "list", "--provider", "p" }, habits)
     assert.equal(0, shown.code)
     assert.matches("a +approved +Repeats its text\nb +changed.*%+ description", shown.stdout)
@@ -91,8 +102,12 @@ describe("cordon mcp", function()
   end)
 
   it("takes arguments from a file as people save it", function()
-    local path = support.write(support.tmpdir() .. "/args.json", '\xEF\xBB\xBF{"text": "hi", // note\r\n}')
-    assert.equal("hi\n", fixture.cordon({ "call", "echo", "--trust", "off", "--args-file", path }).stdout)
+    local path =
+      support.write(support.tmpdir() .. "/args.json", '\xEF\xBB\xBF{"text": "hi", // note\r\n}')
+    assert.equal(
+      "hi\n",
+      fixture.cordon({ "call", "echo", "--trust", "off", "--args-file", path }).stdout
+    )
   end)
 
   it("shows text, and names what is not text", function()
@@ -108,10 +123,14 @@ describe("cordon mcp", function()
   it("has the current directory as its ceiling only on the command line", function()
     local project, order = support.tree { a = "alpha" }, { read = { "a" }, write = { b = "beta" } }
     local result = act(order, { "--input", "a", "--output", "b", "--json", cwd = project })
-    assert.same({ "alpha", "b" }, { result.json.structuredContent.a, result.json.created_files[1].path })
+    assert.same(
+      { "alpha", "b" },
+      { result.json.structuredContent.a, result.json.created_files[1].path }
+    )
     assert.equal("beta", support.read(project .. "/b"))
     assert.equal(4, act(order, { "--output", "c", "--ceiling", ".", cwd = project }).code)
-    local input = { tool = "act", args = order, output = { "b" }, trust = "off", argv = fixture.argv() }
+    local input =
+      { tool = "act", args = order, output = { "b" }, trust = "off", argv = fixture.argv() }
     assert.equal("outside_ceiling", select(2, cordon.call("mcp.call", input)).code)
     input.ceiling = support.tmpdir() .. ":rw"
     assert.equal(4, assert(cordon.call("mcp.call", input)).created_files[1].bytes)
@@ -119,8 +138,18 @@ describe("cordon mcp", function()
 
   it("ends the server's tree at an interrupt", function()
     local mark = "left-" .. cordon.hash.random(8)
-    local order = support.write(support.tmpdir() .. "/order", json.encode { child = mark, hang = true })
-    local child = support.start_cordon { "mcp", "call", "act", "--trust=off", "--args-file", order, "--", table.unpack(fixture.argv()) }
+    local order =
+      support.write(support.tmpdir() .. "/order", json.encode { child = mark, hang = true })
+    local child = support.start_cordon {
+      "mcp",
+      "call",
+      "act",
+      "--trust=off",
+      "--args-file",
+      order,
+      "--",
+      table.unpack(fixture.argv()),
+    }
     support.wait_until(function()
       return support.find_processes(mark)[1]
     end)
@@ -145,7 +174,9 @@ describe("cordon mcp", function()
     support.cordon { "signature", "keygen", "--algorithm", "es256", "--key", "t.key", cwd = here }
     local function sign(document)
       support.write(here .. "/in.json", json.encode(document))
-      return json.decode(support.cordon({ "mcp", "sign", "--key", "t.key", "in.json", cwd = here }).stdout)
+      return json.decode(
+        support.cordon({ "mcp", "sign", "--key", "t.key", "in.json", cwd = here }).stdout
+      )
     end
     local tools = {
       fixture.tool("echo", { inputSchema = sign(tool.inputSchema) }),

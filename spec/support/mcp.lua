@@ -42,10 +42,12 @@ end
 function fixture.journal()
   local directory = support.tmpdir()
   local path = directory .. "/methods"
-  return path, directory, function(method)
-    local text = support.exists(path) and support.read(path) or ""
-    return select(2, text:gsub(method:gsub("%p", "%%%0") .. "\n", ""))
-  end
+  return path,
+    directory,
+    function(method)
+      local text = support.exists(path) and support.read(path) or ""
+      return select(2, text:gsub(method:gsub("%p", "%%%0") .. "\n", ""))
+    end
 end
 
 --- A tool that takes one text, with `more` laid over it.

@@ -11,6 +11,8 @@ local MESSAGES = [[
 {"jsonrpc":"2.0","id":3,"method":"tools/call","params":{"name":"echo","arguments":{"message":"hi"}}}
 ]]
 
+local LINES = MESSAGES:gsub("\n  ", "")
+
 local function server()
   local modules = support.npm "mcp-servers" .. "/node_modules"
   return support.which "node", modules .. "/@modelcontextprotocol/server-everything/dist/index.js"
@@ -21,6 +23,17 @@ local function echo_call()
   return bench.cordon { "mcp", "call", "echo", "--arg", "message=hi", "--", server() }
 end
 
+local function until_reply()
+  local argv, child = { server() }, nil
+  local seconds = bench.per_call(1, function()
+    child = support.start(argv)
+    child:write(LINES)
+    child:expect "Echo: hi"
+  end)
+  child:close()
+  return seconds
+end
+
 return {
   {
     work = "A verified, confined `echo` call to server-everything",
@@ -28,10 +41,26 @@ return {
     at_most = 1.1,
     method = "Medians of 30 whole runs each, in turn, with the tool approved",
     measure = function()
-      local messages = MESSAGES:gsub("\n  ", "")
-      assert(support.output({ stdin = messages, server() }):find "Echo: hi")
-      local input = support.write(support.tmpdir() .. "/messages", messages)
+      assert(support.output({ stdin = LINES, server() }):find "Echo: hi")
+      local input = support.write(support.tmpdir() .. "/messages", LINES)
       return bench.time({ echo_call(), { stdin_file = input, server() } }, 30)
+    end,
+  },
+  {
+    work = "That `echo` call, to its end",
+    peer = "the bare server up to its reply",
+    at_most = 1.1,
+    method = "Medians of 30 runs each, in turn. The bare server lingers after it; that is left out",
+    measure = function()
+      local call = echo_call()
+      return bench.interleave({
+        function()
+          return bench.per_call(1, function()
+            support.output(call)
+          end)
+        end,
+        until_reply,
+      }, 30)
     end,
   },
   {

@@ -45,7 +45,8 @@ describe("server-everything", function()
   end)
 
   it("serves slow and quick calls at once on one connection, with progress", function()
-    local connection <close> = assert(cordon.mcp.connect { argv = { "node", script() }, trust = "off" })
+    local connection <close> =
+      assert(cordon.mcp.connect { argv = { "node", script() }, trust = "off" })
     local steps = {}
     local slow <close> = cordon.task.start(function()
       return connection:call("trigger-long-running-operation", { duration = 1, steps = 3 }, {
@@ -58,9 +59,13 @@ describe("server-everything", function()
     for index = 1, 200 do
       words[index] = ("word %d é "):format(index):rep(index)
     end
-    assert.same(words, cordon.task.map(words, function(word)
-      return assert(connection:call("echo", { message = word })).content[1].text:match "^Echo: (.*)"
-    end, { jobs = 50 }))
+    assert.same(
+      words,
+      cordon.task.map(words, function(word)
+        local result = assert(connection:call("echo", { message = word }))
+        return result.content[1].text:match "^Echo: (.*)"
+      end, { jobs = 50 })
+    )
     assert.is_false(assert(slow:wait()).isError)
     assert.same({ 1, 2, 3 }, steps)
   end)
@@ -73,10 +78,15 @@ describe("server-filesystem", function()
 
   it("reaches only its grants, whatever it is told to serve", function()
     local root = support.tree { ["open/a.txt"] = "alpha", ["closed/b.txt"] = "beta" }
-    local call = approved { "--provider", "files", "--read", root .. "/open", "--", program(), root }
-    assert.equal("alpha", text_of(call("read_text_file", "--arg", "path=" .. root .. "/open/a.txt")))
+    local call =
+      approved { "--provider", "files", "--read", root .. "/open", "--", program(), root }
+    assert.equal(
+      "alpha",
+      text_of(call("read_text_file", "--arg", "path=" .. root .. "/open/a.txt"))
+    )
     assert.equal(1, call("read_text_file", "--arg", "path=" .. root .. "/closed/b.txt").code)
-    local write = { "write_file", "--arg", "content=new", "--arg", "path=" .. root .. "/open/c.txt" }
+    local write =
+      { "write_file", "--arg", "content=new", "--arg", "path=" .. root .. "/open/c.txt" }
     assert.equal(1, call(table.unpack(write)).code)
     assert.equal(0, call("--write", root .. "/open", table.unpack(write)).code)
     assert.equal("new", support.read(root .. "/open/c.txt"))
@@ -85,10 +95,24 @@ describe("server-filesystem", function()
   it("reads an input and has an output published", function()
     local project = support.tree { ["in/a.txt"] = "alpha" }
     local call = approved { cwd = project, "--", program(), "." }
-    assert.equal("alpha", text_of(call("read_text_file", "--arg", "path=in/a.txt", "--input", "in/a.txt")))
+    assert.equal(
+      "alpha",
+      text_of(call("read_text_file", "--arg", "path=in/a.txt", "--input", "in/a.txt"))
+    )
     assert.equal(1, call("read_text_file", "--arg", "path=in/a.txt").code)
-    local result = call("write_file", "--arg", "path=out/b.txt", "--arg", "content=beta", "--output", "out/b.txt")
-    assert.same({ { path = "out/b.txt", bytes = 4, sha256 = cordon.hash.sha256 "beta" } }, result.json.created_files)
+    local result = call(
+      "write_file",
+      "--arg",
+      "path=out/b.txt",
+      "--arg",
+      "content=beta",
+      "--output",
+      "out/b.txt"
+    )
+    assert.same(
+      { { path = "out/b.txt", bytes = 4, sha256 = cordon.hash.sha256 "beta" } },
+      result.json.created_files
+    )
     assert.equal("beta", support.read(project .. "/out/b.txt"))
   end)
 end)
@@ -97,9 +121,12 @@ describe("server-memory", function()
   it("remembers from one call to the next in a granted directory", function()
     local data = support.tmpdir()
     local file = "MEMORY_FILE_PATH=" .. data .. "/graph.jsonl"
-    local call = approved { "--write", data, "--env", file, "--", modules() .. "/.bin/mcp-server-memory" }
+    local call =
+      approved { "--write", data, "--env", file, "--", modules() .. "/.bin/mcp-server-memory" }
     assert.matches('"entities": %[%]', text_of(call "read_graph"))
-    text_of(call("create_entities", "--arg", 'entities=[{"name":"a","entityType":"t","observations":[]}]'))
+    text_of(
+      call("create_entities", "--arg", 'entities=[{"name":"a","entityType":"t","observations":[]}]')
+    )
     assert.matches('"observations":%[%]', call("read_graph").stdout)
   end)
 end)
@@ -107,9 +134,13 @@ end)
 describe("a stateless-only server of the official SDK", function()
   it("is approved with its instructions and called", function()
     local script = support.source_dir .. "/tests/interop/mcp/stateless.cjs"
-    local call, run = approved { "--read", modules(), "--env", "NODE_PATH=" .. modules(), "--", "node", script }
+    local call, run =
+      approved { "--read", modules(), "--env", "NODE_PATH=" .. modules(), "--", "node", script }
     local listing = run("list", "--json").json
-    assert.same({ "2026-07-28", "Add.", "stateless" }, { listing.revision, listing.instructions, listing.serverInfo.name })
+    assert.same(
+      { "2026-07-28", "Add.", "stateless" },
+      { listing.revision, listing.instructions, listing.serverInfo.name }
+    )
     assert.equal("5", text_of(call("add", "--arg", "a=2", "--arg", "b=3")))
   end)
 end)

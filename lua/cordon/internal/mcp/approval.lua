@@ -45,7 +45,11 @@ local function review_of(judgement, pending)
     if not changes then
       add(lines, ("new tool %s"):format(name), definition.lines(verdict.tool))
     else
-      add(lines, (changes[1] and "changed tool %s" or "tool %s, itself unchanged"):format(name), changes)
+      add(
+        lines,
+        (changes[1] and "changed tool %s" or "tool %s, itself unchanged"):format(name),
+        changes
+      )
     end
   end
   return table.concat(lines, "\n")
@@ -56,7 +60,10 @@ local function sort_out(rules, chosen, result)
   for _, verdict in ipairs(chosen) do
     if not rules:can_approve(verdict) then
       local refusal = rules:refusal(verdict)
-      table.insert(result.refused, { name = verdict.name, status = verdict.status, message = refusal.message })
+      table.insert(
+        result.refused,
+        { name = verdict.name, status = verdict.status, message = refusal.message }
+      )
     else
       table.insert(verdict.allowed and result.unchanged or result.approved, verdict.name)
       pending[#pending + 1] = not verdict.allowed and verdict or nil

@@ -49,7 +49,7 @@ local function merge(tool, given, words)
 end
 
 local function usage_of(tool)
-  local properties = json.type(tool.inputSchema) == "object" and tool.inputSchema.properties
+  local properties = tool.inputSchema.properties
   local names = json.type(properties) == "object" and json.keys(properties) or {}
   return names[1] and "it takes " .. table.concat(names, ", ", 1, math.min(#names, 30)) or nil
 end
@@ -67,7 +67,10 @@ function arguments.prepare(tool, given, words)
   end
   local _, problem = require("cordon.schema").validate(tool.inputSchema, merged)
   if problem and problem.code ~= "unchecked" then
-    return invalid(("bad arguments for '%s': %s"):format(tool.name, problem.message), usage_of(tool))
+    return invalid(
+      ("bad arguments for '%s': %s"):format(tool.name, problem.message),
+      usage_of(tool)
+    )
   elseif problem then
     require("cordon.report").notice("the arguments were checked only in part: " .. problem.message)
   end

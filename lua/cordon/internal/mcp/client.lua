@@ -146,7 +146,9 @@ local function exchange(self, verdict, params)
       return result, problem
     elseif kind ~= "input_required" then
       return nil, errors.new("protocol_error", "the result of tools/call is of an unknown type")
-    elseif next(rpc.object(result.inputRequests) or {}) or type(result.requestState) ~= "string" then
+    elseif
+      next(rpc.object(result.inputRequests) or {}) or type(result.requestState) ~= "string"
+    then
       local message = "the tool asks for a user's or a model's input, which this client cannot give"
       return nil, errors.new("input_required", message, "use it through `cordon mcp wrap`")
     end

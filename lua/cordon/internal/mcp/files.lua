@@ -38,7 +38,11 @@ local function outside(flag, given)
   local writing = flag == "--output"
   local message = "%s %s is not within a %sceiling"
   local hint = ("--ceiling DIR%s allows the files in DIR"):format(writing and ":rw" or "")
-  return errors.refused("outside_ceiling", message:format(flag, given, writing and "writable " or ""), hint)
+  return errors.refused(
+    "outside_ceiling",
+    message:format(flag, given, writing and "writable " or ""),
+    hint
+  )
 end
 
 local function locate(flag, given, ceilings, base)
@@ -48,7 +52,11 @@ local function locate(flag, given, ceilings, base)
   local absolute = assert(fs.absolute(given, base))
   for _, ceiling in ipairs(ceilings) do
     local top = fs.contains(ceiling.named, absolute) and ceiling.named or ceiling.root
-    if fs.contains(top, absolute) and top ~= absolute and (ceiling.writable or flag == "--input") then
+    if
+      fs.contains(top, absolute)
+      and top ~= absolute
+      and (ceiling.writable or flag == "--input")
+    then
       local path = fs.relative(absolute, top)
       local name = fs.contains(base, absolute) and fs.relative(absolute, base) or path
       return { given = given, root = ceiling.root, path = path, name = name }
@@ -100,12 +108,11 @@ end
 
 --- Checks the names, and raises the errors that it finds.
 ---@param options cordon.mcp.CallOptions
----@return cordon.mcp.Files? nil for a call without files
+---@return cordon.mcp.Files
 function files.plan(options)
-  local inputs, outputs, most = options.input or {}, options.output or {}, options.max_files or MAX_FILES
-  if #inputs + #outputs == 0 then
-    return nil
-  elseif #inputs + #outputs > most then
+  local inputs, outputs, most =
+    options.input or {}, options.output or {}, options.max_files or MAX_FILES
+  if #inputs + #outputs > most then
     local message = ("%d files are over the limit of %d"):format(#inputs + #outputs, most)
     fail(errors.new("too_large", message, "--max-files sets the limit"))
   end
@@ -148,7 +155,10 @@ local function copy_in(file, target, limit)
   local writer <close> = assert(fs.open(target, "w", { exclusive = true }))
   local _, problem = require("cordon.stream").copy(reader, writer, { limit = limit })
   if errors.is(problem, "output_limit") then
-    local message = ("--input %s is over the limit of %s"):format(file.given, units.format_size(limit))
+    local message = ("--input %s is over the limit of %s"):format(
+      file.given,
+      units.format_size(limit)
+    )
     problem = with_size_hint(errors.new("too_large", message))
   end
   assert(not problem, problem)
@@ -213,7 +223,8 @@ function files.publish(plan, process)
   for index, file in ipairs(plan.outputs) do
     local bytes = collect(plan, process, file)
     contents[index] = bytes
-    created[index] = { path = file.given, bytes = #bytes, sha256 = require("cordon.hash").sha256(bytes) }
+    created[index] =
+      { path = file.given, bytes = #bytes, sha256 = require("cordon.hash").sha256(bytes) }
   end
   if task.cancelled() then
     task.yield()

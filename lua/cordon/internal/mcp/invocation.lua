@@ -40,31 +40,34 @@ function invocation.list(server)
   return invocation.run(server, list)
 end
 
-local function plan_files(server, options)
-  if not ((options.input or {})[1] or (options.output or {})[1]) then
-    return nil
-  elseif server.url then
-    error(errors.usage("invalid", "--input and --output are for a server that cordon starts"), 0)
-  end
-  local plan, problem = attempt(require("cordon.internal.mcp.files").plan, options)
-  return assert(plan, log.refusal(server, options.tool, problem))
-end
-
 local function call(self, options)
-  local plan = plan_files(self.server, options)
-  local files = plan and require "cordon.internal.mcp.files"
-  local directory <close> = plan and assert(require("cordon.fs").temp_dir())
-  -- The worker must be gone before its directory is.
-  local _ <close> = self
-  self.server.stage = files and files.stage(plan, directory.path)
   assert(self:open())
   local result = assert(self:call(options.tool, options.args, options))
-  local process = stop(self)
-  if files and plan.outputs[1] and not result.isError then
-    result.created_files = files.publish(plan, process)
-    log.record(self.server, "publish", { tool = options.tool, files = result.created_files })
+  return result, stop(self)
+end
+
+local function call_with_files(self, options)
+  local server, files = self.server, require "cordon.internal.mcp.files"
+  if server.url then
+    return nil, errors.usage("invalid", "--input and --output are for a server that cordon starts")
+  end
+  local plan, problem = attempt(files.plan, options)
+  if not plan then
+    return nil, log.refusal(server, options.tool, problem)
+  end
+  local directory <close> = assert(require("cordon.fs").temp_dir())
+  local _ <close> = self -- the worker must be gone before its directory is
+  server.stage = files.stage(plan, directory.path)
+  local result, process = call(self, options)
+  if plan.outputs[1] and not result.isError then
+    result.created_files = files.publish(plan, assert(process))
+    log.record(server, "publish", { tool = options.tool, files = result.created_files })
   end
   return result
+end
+
+local function call_alone(self, options)
+  return (call(self, options))
 end
 
 ---@param server cordon.mcp.Server
@@ -75,7 +78,8 @@ function invocation.call(server, options)
   if not admitted then
     return nil, problem
   end
-  return invocation.run(server, call, options)
+  local has_files = (options.input or {})[1] or (options.output or {})[1]
+  return invocation.run(server, has_files and call_with_files or call_alone, options)
 end
 
 return invocation

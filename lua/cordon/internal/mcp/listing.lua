@@ -38,7 +38,9 @@ end
 --- The tools as the server gave them, nil, and the seconds for which they hold if the server says.
 --- All the pages share one budget.
 ---@param session cordon.mcp.Session
----@return table[]?, cordon.Error?, number?
+---@return table[]? tools
+---@return cordon.Error? problem
+---@return number? lifetime
 function listing.fetch(session)
   local tools, earlier, followed, spent = json.array(), {}, {}, 0
   local cursor, lifetime
@@ -49,14 +51,14 @@ function listing.fetch(session)
     elseif not page then
       return nil, problem
     elseif json.type(page.tools) ~= "array" then
-      return nil, errors.new("protocol_error", "the result of tools/list has no list of tools")
+      return nil, (errors.new("protocol_error", "the result of tools/list has no list of tools"))
     end
     spent = spent + bytes
     add_page(tools, earlier, page.tools, session.transport)
     if spent > session.server.max_output then
-      return nil, transport.over_limit("tool list", session.server.max_output)
+      return nil, (transport.over_limit("tool list", session.server.max_output))
     elseif #tools > MOST_TOOLS then
-      return nil, too_many(MOST_TOOLS, "tools")
+      return nil, (too_many(MOST_TOOLS, "tools"))
     elseif math.type(page.ttlMs) then
       lifetime = math.min(lifetime or math.huge, page.ttlMs / 1000)
     end
@@ -66,7 +68,7 @@ function listing.fetch(session)
     end
     followed[cursor] = true
   end
-  return nil, too_many(MOST_PAGES, "pages")
+  return nil, (too_many(MOST_PAGES, "pages"))
 end
 
 return listing

@@ -12,10 +12,12 @@ function log.name(provider, base)
     return (provider:gsub("[?#].*", ""):gsub("://[^/]*@", "://"))
   end
   local fs = require "cordon.fs"
-  return (provider:gsub(" ([^ ]+)", function(word)
-    local plain = word:find "^@[%w_.-]+/" or fs.exists(fs.absolute(word, base) or word)
-    return " " .. (plain and word or word:match "^%-%-[%w-]*" or word:match "^%-%w" or "…")
-  end))
+  return (
+    provider:gsub(" ([^ ]+)", function(word)
+      local plain = word:find "^@[%w_.-]+/" or fs.exists(fs.absolute(word, base) or word)
+      return " " .. (plain and word or word:match "^%-%-[%w-]*" or word:match "^%-%w" or "…")
+    end)
+  )
 end
 
 ---@param server cordon.mcp.Server
@@ -46,7 +48,7 @@ function log.call(server, verdict, arguments)
   return recorded
 end
 
---- Records `problem` if it is a refusal, and gives it back. It stands even if it cannot be recorded.
+--- Records `problem` if it is a refusal, and gives it back. It stands even unrecorded.
 ---@param server cordon.mcp.Server
 ---@param tool? string
 ---@param problem? cordon.Error

@@ -100,7 +100,8 @@ function pins.summary()
     for position, tool in ipairs(sorted_keys(record.tools)) do
       tools[position] = { name = tool, approved = record.tools[tool].approved }
     end
-    providers[index] = { provider = name, key = record.key, updated = record.updated, tools = tools }
+    providers[index] =
+      { provider = name, key = record.key, updated = record.updated, tools = tools }
   end
   for index, url in ipairs(sorted_keys(data.key_urls)) do
     key_urls[index] = { url = url, key = data.key_urls[url] }
@@ -111,7 +112,11 @@ end
 local function not_pinned(name, data)
   local nearest = require("cordon.internal.suggest").nearest(name, data.providers)[1]
   local hint = nearest and ("did you mean '%s'?"):format(nearest) or "`cordon mcp pins` lists them"
-  return require("cordon.errors").new("not_found", ("nothing is pinned for '%s'"):format(name), hint)
+  return require("cordon.errors").new(
+    "not_found",
+    ("nothing is pinned for '%s'"):format(name),
+    hint
+  )
 end
 
 --- Drops the pins of a provider, or of a key URL. A provider's key URL keeps its own.

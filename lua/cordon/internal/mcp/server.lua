@@ -219,7 +219,9 @@ local function build(options, given)
     argv = options.argv,
     cwd = options.cwd and assert(fs.absolute(options.cwd)),
     url = options.url,
-    provider = options.provider or options.url or require("cordon.internal.mcp.words").join(options.argv),
+    provider = options.provider or options.url or require("cordon.internal.mcp.words").join(
+      options.argv
+    ),
     trust = assert(trust_of(options)),
     headers = assert(headers_of(options)),
     key = options.key,

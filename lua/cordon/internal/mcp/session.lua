@@ -149,7 +149,7 @@ function Call.__close(call)
   end
 end
 
---- Sends a request as it is, under an id of the session's, and gives the response, nil and its size.
+--- Sends a request as it is, under an id of the session's. Gives the response, nil and its size.
 ---@param method string
 ---@param params? table
 ---@param how? cordon.mcp.Sending
@@ -182,7 +182,8 @@ end
 
 local function server_error(method, given)
   local failure = rpc.object(given) or {}
-  local text = type(failure.message) == "string" and failure.message:sub(1, 2000) or "no reason given"
+  local text = type(failure.message) == "string" and failure.message:sub(1, 2000)
+    or "no reason given"
   local code = math.type(failure.code) and (" (%s)"):format(failure.code) or ""
   local problem = errors.new("server_error", ("%s failed: %s%s"):format(method, text, code))
   return rawset(problem, "rpc", failure)
@@ -194,7 +195,9 @@ end
 ---@param params table gains `_meta` in a stateless revision
 ---@param how? cordon.mcp.Sending
 ---@param revision? cordon.mcp.Revision instead of the agreed one
----@return table?, cordon.Error?, integer?
+---@return table? result
+---@return cordon.Error? problem
+---@return integer? bytes
 function Session:request(method, params, how, revision)
   revision = revision or self.revision
   if revision and revision.stateless then
@@ -206,7 +209,8 @@ function Session:request(method, params, how, revision)
   elseif response.error ~= nil and response.error ~= json.null then
     return nil, server_error(method, response.error)
   elseif not rpc.object(response.result) then
-    return nil, errors.new("protocol_error", ("the result of %s is not an object"):format(method))
+    problem = errors.new("protocol_error", ("the result of %s is not an object"):format(method))
+    return nil, problem
   end
   return response.result, nil, bytes
 end

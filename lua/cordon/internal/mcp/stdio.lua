@@ -57,7 +57,7 @@ end
 local function take_line(self, line)
   local text = line:byte() == 0xEF and line:gsub("^\xEF\xBB\xBF", "") or line
   local delivered, problem = false, nil
-  if text:find '^%s*[{[]' and text:find('"jsonrpc"', 1, true) then
+  if text:find "^%s*[{[]" and text:find('"jsonrpc"', 1, true) then
     delivered, problem = transport.deliver(self.receiver, text)
   end
   if delivered then
@@ -213,7 +213,8 @@ local stdio = {}
 
 ---@param server cordon.mcp.Server
 ---@param receiver cordon.mcp.Receiver
----@return cordon.mcp.Stdio?, cordon.Error?
+---@return cordon.mcp.Stdio? transport
+---@return cordon.Error? problem
 function stdio.open(server, receiver)
   local process, problem = worker.spawn(server)
   if not process then
@@ -221,7 +222,7 @@ function stdio.open(server, receiver)
   end
   local self = { server = server, receiver = receiver, process = process, stderr_tail = "" }
   self.readers = { task.start(read_stdout, self), task.start(read_stderr, self) }
-  return setmetatable(self, Stdio)
+  return setmetatable(self, Stdio), nil
 end
 
 return stdio

@@ -26,7 +26,7 @@ local rpc = require "cordon.internal.mcp.rpc"
 --- and cancellation then abandons the exchange. An error fails this message alone. With the code
 --- "session_expired" the server did not act on it and wants a new handshake; with "rejected" it
 --- turned the message away without a JSON-RPC error, and the other era's handshake is worth a try.
----@field send fun(self, message: cordon.mcp.Message, how?: cordon.mcp.Sending): true?, cordon.Error?
+---@field send fun(self, m: cordon.mcp.Message, how?: cordon.mcp.Sending): true?, cordon.Error?
 --- Whether a listed tool can be called over this transport; one that cannot is left out.
 ---@field admits? fun(self, tool: table): boolean
 --- Adds what is known of the server's trouble, such as the end of its stderr, to a new error.
@@ -39,7 +39,7 @@ local rpc = require "cordon.internal.mcp.rpc"
 --- The module cordon.internal.mcp.http. It reads `url`, `headers` and `max_output`, which bounds
 --- each response before it is parsed, and gives each JSON text to `transport.deliver`.
 ---@class cordon.mcp.HttpModule
----@field open fun(server: cordon.mcp.Server, receiver: cordon.mcp.Receiver): cordon.mcp.Transport?, cordon.Error?
+---@field open fun(server: cordon.mcp.Server, to: cordon.mcp.Receiver): table?, cordon.Error?
 
 local transport = {}
 

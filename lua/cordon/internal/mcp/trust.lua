@@ -10,7 +10,7 @@ local rpc = require "cordon.internal.mcp.rpc"
 --- The module cordon.internal.mcp.key_fetch. It fetches `url` under the address guard, which
 --- `allow_hosts` lifts by name, and gives the key only if it is not revoked. It stores nothing.
 ---@class cordon.mcp.KeyFetchModule
----@field fetch fun(url: string, options: { allow_hosts: string[] }): cordon.PublicKey?, cordon.Error?
+---@field fetch fun(url: string, how: { allow_hosts: string[] }): cordon.PublicKey?, cordon.Error?
 
 ---@alias cordon.mcp.Status
 ---|"signed" runs: its signature is good and its definition is the pinned one
@@ -225,7 +225,7 @@ function Trust:approve(judgement, verdicts)
     end
     for _, verdict in ipairs(verdicts) do
       pin_tool(record, verdict, true)
-      signed = signed or verdict.signed
+      signed = signed or verdict.signed == true
     end
     return save(self, data, record, signed)
   end)
@@ -244,7 +244,10 @@ local REASONS = {
 ---@param verdict cordon.mcp.Verdict
 ---@return cordon.Error
 function Trust:refusal(verdict)
-  local message = ("the tool '%s' %s"):format(definition.visible(verdict.name), REASONS[verdict.status])
+  local message = ("the tool '%s' %s"):format(
+    definition.visible(verdict.name),
+    REASONS[verdict.status]
+  )
   local hint
   if verdict.diff then
     message = message .. ":\n" .. definition.excerpt(verdict.diff)

@@ -49,7 +49,9 @@ local function is_granted(grants, path)
   local real = fs.realpath(path)
   for _, grant in ipairs(real and grants or {}) do
     local root = fs.realpath(grant)
-    if root and fs.contains(root, real --[[@as string]]) then
+    if
+      root and fs.contains(root, real --[[@as string]])
+    then
       return true
     end
   end
