@@ -74,8 +74,8 @@ end
 
 local function refine_make(found, project)
   local targets = {}
-  for names in ("\n" .. project.read(found.marker)):gmatch "\n([%w_][%w_ -]*):[^=\n]?" do
-    for name in names:gmatch "%S+" do
+  for names, assigns in ("\n" .. project.read(found.marker)):gmatch "\n([%w_][%w_ -]*):+(=?)" do
+    for name in (assigns == "" and names or ""):gmatch "%S+" do
       targets[name] = true
     end
   end

@@ -1,0 +1,140 @@
+local cordon = require "cordon"
+local support = require "support"
+
+local FORMATS = support.source_dir .. "/tests/fixtures/formats/"
+
+local function file(text, name)
+  return support.write(support.tmpdir() .. "/" .. (name or "p.lua"), text)
+end
+
+local function refusal(text, name)
+  local policy, problem = cordon.policy.load(file(text, name))
+  assert.is_nil(policy)
+  assert.equal("invalid_policy", problem.code)
+  return (problem.message:gsub("^/[^:]*/", ""))
+end
+
+local function layer(text)
+  return "return { layers = { { " .. text .. " } } }"
+end
+
+describe("a policy file", function()
+  for _, name in ipairs { "policy-1.lua", "policy-1.json" } do
+    it("opens in version 1 of the format: " .. name, function()
+      local policy = assert(cordon.policy.load(FORMATS .. name))
+      assert.same(
+        { effect = "deny", rule = "git push", layer = "team", reason = "releases go through CI" },
+        policy:decide { "git", "push" }
+      )
+      assert.equal("the team's rules", policy:decide({ "rm", "-fr", "x" }).reason)
+      assert.equal("allow", policy:decide({ "git", "log", "--format=%h %s" }).effect)
+      local explained = policy:explain { "make", "tests" }
+      assert.same({ timeout = 1800, memory = 2 << 30, env = { "CI" } }, explained.sandbox)
+      assert.same({ { ".env", "*.pem" }, { "src/" } }, { explained.deny_read, explained.deny_write })
+    end)
+
+    it("is read as people save it: " .. name, function()
+      local text = support.read(FORMATS .. name)
+      local wide = "\xFF\xFE" .. text:gsub(".", "%0\0")
+      for _, saved in ipairs { "\xEF\xBB\xBF" .. text, (text:gsub("\n", "\r\n")), wide } do
+        assert.equal(8, assert(cordon.policy.test(file(saved, name))).rules)
+      end
+    end)
+  end
+
+  it("may be JSON with comments and trailing commas, under any name", function()
+    local path = file('// ours\n{ "layers": [{ "deny": ["rm",], }] }', "rules")
+    assert.same({ "deny", "rules#1" }, {
+      cordon.policy.load(path):decide({ "rm" }).effect,
+      cordon.policy.load(path):decide({ "rm" }).layer,
+    })
+  end)
+
+  it("may compute its rules", function()
+    local policy = assert(cordon.policy.load(file [[
+      local allow = {}
+      for _, name in ipairs { "LOG", "DIFF" } do table.insert(allow, ("git %s"):format(name:lower())) end
+      return { layers = { { allow = allow } } }]]))
+    assert.equal("git diff", policy:decide({ "git", "diff" }).rule)
+  end)
+
+  it("has access to nothing", function()
+    local marker = support.tmpdir() .. "/made"
+    for _, text in ipairs {
+      ("io.open(%q, 'w')"):format(marker),
+      ("os.execute('touch %s')"):format(marker),
+      "require 'cordon'",
+      "load 'return 1'",
+      "setmetatable({}, {})",
+      "getmetatable('').__index.len = nil",
+      "pcall(error)",
+      "('a'):find 'a'",
+      "('a'):rep(2)",
+    } do
+      assert.matches("^p.lua:1: attempt to", refusal("local _ = 1; " .. text .. "; return {}"))
+    end
+    assert.is_false(support.exists(marker))
+    assert.matches("binary chunk", refusal(string.dump(load "return {}")))
+    assert(cordon.policy.load(file "string.len = nil; leak = 1; return {}"))
+    assert.same({ 1 }, { ("a"):len(), rawget(_G, "leak") })
+  end)
+
+  it("runs under a budget", function()
+    -- Each of these ends by itself, well past the budget.
+    assert.matches("budget of 0.5 s", refusal "for _ = 1, 1e10 do end return {}")
+    assert.matches("64 MiB", refusal "local s = 'x' for _ = 1, 27 do s = s .. s end return {}")
+    assert.matches("too large", refusal "local t = {} t.layers = t return t")
+    assert.matches(
+      "too large",
+      refusal "local t = {} for _ = 1, 7 do t = { t, t, t, t, t, t, t, t } end return t"
+    )
+    assert.matches("only appending", refusal "table.insert({}, 1, 1)")
+    assert.equal("too_large", select(2, cordon.policy.load(file((" "):rep(4 << 20) .. "{}"))).code)
+  end)
+
+  it("is refused with the place of its fault", function()
+    for text, message in pairs {
+      ["return {\n  defualt = 'ask' }"] = "p.lua:2: unknown key 'defualt' (did you mean 'default'?)",
+      [layer "alow = {}"] = "p.lua:1: layers[1]: unknown key 'alow' (did you mean 'allow'?)",
+      [layer "deny = { 'a', { 'b', resaon = '' } }"] = "layers[1].deny[2]: unknown key 'resaon'",
+      [layer "sandbox = { memroy = 1 }"] = "layers[1].sandbox: unknown key 'memroy'",
+      [layer "sandbox = { timeout = 'soon' }"] = "layers[1].sandbox: 'timeout'",
+      [layer "sandbox = { read = { 'data' } }"] = "must be absolute",
+      [layer "sandbox = { isolation = 'none' }"] = "the caller's to choose",
+      [layer "allow = { { 'a', sandbox = { env = { PATH = '/x' } } } }"] = "cannot set PATH",
+      [layer "deny = { { 'a', deny_read = { 'x' } } }"] = "a deny rule runs nothing",
+      [layer "deny = 'rm'"] = "'deny' must be a table, not string",
+      [layer "deny = { 'a', nil, 'b' }"] = "entry 2 of the list is missing",
+      [layer "deny = { ' ' }"] = "layers[1].deny[1]: the command is empty",
+      [layer "deny = { 5 }"] = "expected a command, not number",
+      [layer "deny = { ipairs }"] = "expected a command, not function",
+      [layer "deny = { 'rm [a' }"] = "layers[1].deny[1]: ",
+      [layer "deny = { 'rm \"a' }"] = "a quote is not closed",
+      [layer "deny = { 'git\u{a0}push' }"] = "typographic",
+      [layer "deny = { { 'rm', flag = {} } }"] = "must name a flag",
+      [layer "deny = { 'a', reason = 'b' }"] = "expected a list, but it has the key 'reason'",
+      [layer "deny_read = { '/etc/x' }"] = "not inside the workspace",
+      ["return { default = deny }"] = "p.lua:1: 'deny' is not defined",
+      ["return { default = 'no' }"] = "must be allow, ask or deny",
+      ["return { deny = {} }"] = "rules belong in an entry of 'layers'",
+      ["return { layers = { name = 'a' } }"] = "expected a list",
+      ["return { version = 2, novelty = 1 }"] = "reads version 1",
+      ["return {"] = "p.lua:1: ",
+      [""] = "it returns nothing",
+    } do
+      assert.matches(message, refusal(text), 1, true)
+    end
+    assert.matches("^p.json:2: layers%[1%]: unknown", refusal('{"layers":\n[{"x":1}]}', "p.json"))
+    assert.matches("not null", refusal('{"layers":[{"deny":null}]}', "p.json"))
+  end)
+
+  it("has its examples checked", function()
+    local text = layer "deny = { { 'git push', match = { 'git pull' }, not_match = { 'git push x' } } }"
+    assert.equal("p.lua: layers[1].deny[1].match[1]: 'git push' does not match `git pull`", refusal(text))
+    local result = support.cordon { "policy", "test", "--json", file(text) }
+    assert.same({ 1, 2, 2 }, { result.code, result.json.examples, #result.json.failures })
+    result = support.cordon { "policy", "test", FORMATS .. "policy-1.lua", FORMATS .. "policy-1.json" }
+    assert.same({ 0, "ok: 16 rules, 6 examples\n" }, { result.code, result.stdout })
+    assert.equal(2, support.cordon({ "policy", "test", file "return 1" }).code)
+  end)
+end)
