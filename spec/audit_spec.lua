@@ -68,7 +68,12 @@ describe("the audit log", function()
     local a, b, c, d = table.unpack(lines())
     local altered = b:gsub('"number":2', '"number":7')
     for expected, list in pairs {
-      ["altered 2"] = { { a, altered, c, d }, { a, rehash(altered), c, d }, { a, a, b, c, d }, { a, "\n", b, c, d } },
+      ["altered 2"] = {
+        { a, altered, c, d },
+        { a, rehash(altered), c, d },
+        { a, a, b, c, d },
+        { a, "\n", b, c, d },
+      },
       ["altered 4"] = { { a, b, c, rehash((d:gsub("note", "nope"))) }, { a, b, c, d:sub(1, 50) } },
       ["missing 1"] = { { b, c, d }, {} },
       ["missing 2"] = { { a, c, d }, { a, c, b, d } },
@@ -110,7 +115,10 @@ describe("the audit log", function()
   it("leaves alone a log that is corrupt or too new", function()
     fill(1)
     local whole = support.read(path())
-    for ending, code in pairs { ["junk\n"] = "state_corrupt", ['{"version":2,"x":1}\n'] = "state_too_new" } do
+    for ending, code in pairs {
+      ["junk\n"] = "state_corrupt",
+      ['{"version":2,"x":1}\n'] = "state_too_new",
+    } do
       support.write(path(), whole .. ending)
       assert.equal(code, select(2, audit.record { event = "a" }).code)
       assert.equal(whole .. ending, support.read(path()))
@@ -121,11 +129,14 @@ describe("the audit log", function()
   end)
 
   it("loses no finished record to other writers or SIGKILL", function()
-    local script = support.write(support.tmpdir() .. "/writer.lua", [[
+    local script = support.write(
+      support.tmpdir() .. "/writer.lua",
+      [[
       for number = 1, 3000 do
         assert(require("cordon.audit").record { event = arg[1], number = number, pad = ("x"):rep(number % 7 * 1000) })
         io.write(number, "\n"):flush()
-      end]])
+      end]]
+    )
     local writers, finished, counts = {}, {}, {}
     for _, name in ipairs { "a", "b", "c", "d" } do
       writers[name] = support.start_cordon { script, name }
@@ -168,7 +179,10 @@ describe("the audit log", function()
     assert(audit.record { event = "new\27[2J" })
     assert.matches("4$", shown("--since", "1h"))
     assert.equal(2, support.cordon({ "audit", "show", "--since", "monday" }).code)
-    assert.matches('argv=%["make","test"%].*new\\x1b%[2J', support.cordon({ "audit", "show" }).stdout)
+    assert.matches(
+      'argv=%["make","test"%].*new\\x1b%[2J',
+      support.cordon({ "audit", "show" }).stdout
+    )
   end)
 
   it("shows a rewritten chain up against a signed head", function()

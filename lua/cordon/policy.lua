@@ -62,7 +62,9 @@ end
 
 -- The line of a key that the text has just once.
 local function line_of(text, key)
-  local pattern = type(key) == "string" and key:find "^[%w_]+$" and "()%f[%w_]" .. key .. "[]\"' ]*[=:]"
+  local pattern = type(key) == "string"
+    and key:find "^[%w_]+$"
+    and "()%f[%w_]" .. key .. "[]\"' ]*[=:]"
   local at = text and pattern and text:match(pattern)
   if at and not text:find(pattern, at + 1) then
     return select(2, text:sub(1, at):gsub("\n", "")) + 1
@@ -227,7 +229,9 @@ local function examine(self, argv, options)
   local callers = options.sandbox and confine().callers(options.sandbox)
   local key = (options.workspace or "") .. "\0" .. (os.getenv "PATH" or "")
   if callers then
-    key = key .. table.concat(callers.write or NONE, "\0") .. table.concat(callers.env or NONE, "\0")
+    key = key
+      .. table.concat(callers.write or NONE, "\0")
+      .. table.concat(callers.env or NONE, "\0")
   end
   local recent, now = self.recent, runtime.now()
   if not (recent and recent.key == key and now - recent.at < FRESH_SECONDS) then

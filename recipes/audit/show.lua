@@ -31,7 +31,7 @@ local function moment(text, flag)
   end
   local seconds = cordon.units.duration(text)
   if not seconds or seconds > os.time() then
-    local message = ("%s takes a duration such as 2h, or a time in UTC such as 2030-01-31T09:00")
+    local message = "%s takes a duration such as 2h, or a time in UTC such as 2030-01-31T09:00"
     error(cordon.errors.usage("invalid_input", message:format(flag)))
   end
   return os.date("!%Y-%m-%dT%H:%M:%S", os.time() - math.ceil(seconds))
@@ -50,7 +50,12 @@ return cordon.recipe {
   summary = "Show the audit log",
   examples = { "cordon audit show --effect deny --since 2h", "cordon audit show --last 20 --json" },
   input = {
-    { "event", repeated = true, placeholder = "NAME", help = "such as decision, approval, outcome" },
+    {
+      "event",
+      repeated = true,
+      placeholder = "NAME",
+      help = "such as decision, approval, outcome",
+    },
     { "effect", repeated = true, choices = { "allow", "ask", "deny" }, help = "of a decision" },
     { "id", help = "the records of one command" },
     { "grep", placeholder = "TEXT", help = "records with this text in a field or a command" },

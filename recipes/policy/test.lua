@@ -12,7 +12,14 @@ return cordon.recipe {
     .. "if a file is not a policy.",
   examples = { "cordon policy test team.lua mine.json" },
   input = {
-    { "file", type = "path", positional = true, repeated = true, required = true, help = "a policy" },
+    {
+      "file",
+      type = "path",
+      positional = true,
+      repeated = true,
+      required = true,
+      help = "a policy",
+    },
   },
 
   run = function(input)
@@ -28,6 +35,12 @@ return cordon.recipe {
       out:line(failure.place, ": ", failure.message)
     end
     local verdict = result.passed and out:good "ok" or out:bad(#result.failures .. " failed")
-    out:line(verdict, ": ", counted(result.rules, "rule"), ", ", counted(result.examples, "example"))
+    out:line(
+      verdict,
+      ": ",
+      counted(result.rules, "rule"),
+      ", ",
+      counted(result.examples, "example")
+    )
   end,
 }

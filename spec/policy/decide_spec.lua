@@ -60,13 +60,21 @@ describe("a decision", function()
     })
     expect(policy, "allow", { "make test", "make tests V=1", "git commit", "ls -l", "cat *" })
     expect(policy, "allow", { { "echo", "a b" }, "git clean -d -n" })
-    expect(policy, "deny", { "make", "make a test", "git c t", "git committed", "echo a b", "cat a" })
+    expect(
+      policy,
+      "deny",
+      { "make", "make a test", "git c t", "git committed", "echo a b", "cat a" }
+    )
     expect(policy, "deny", { "ls -l a", "ls", "git clean", "git clean -- -n", { "make test" } })
   end)
 
   it("finds a denied flag however it is spelled", function()
     local policy = load("allow", { deny = { { "git push", flag = { "-f", "--force" } } } })
-    expect(policy, "deny", { "git push a b -f", "git push -uf", "git push --force=1", "git push --forc" })
+    expect(
+      policy,
+      "deny",
+      { "git push a b -f", "git push -uf", "git push --force=1", "git push --forc" }
+    )
     expect(policy, "allow", { "git push", "git push --follow-tags", "git push f", "git add -f" })
   end)
 
@@ -100,8 +108,15 @@ describe("a decision", function()
       "make -C app V=1 all deploy-eu",
       "npm --prefix app publish",
     }
-    local plain = { "git pull", "git -C push status", "git commit -m push", "git --no-pager log push" }
-    table.move({ "env git pull", "echo git push", "sh -c echo 'a; git push'", "env" }, 1, 4, 5, plain)
+    local plain =
+      { "git pull", "git -C push status", "git commit -m push", "git --no-pager log push" }
+    table.move(
+      { "env git pull", "echo git push", "sh -c echo 'a; git push'", "env" },
+      1,
+      4,
+      5,
+      plain
+    )
     for _, effect in ipairs { "deny", "ask" } do
       local policy = load("allow", { [effect] = { "git push", "make deploy*", "npm publish" } })
       expect(policy, effect, wrapped)
@@ -143,16 +158,26 @@ describe("a decision", function()
       allow = { "env", "env CI=1", "xargs", "find", "echo", "git", "nice -n 5 cc" },
       deny = { "git push" },
     })
-    expect(policy, "allow", { "env", "env CI=1 echo", "xargs echo", "xargs git add", "nice -n 5 cc" })
+    expect(
+      policy,
+      "allow",
+      { "env", "env CI=1 echo", "xargs echo", "xargs git add", "nice -n 5 cc" }
+    )
     expect(policy, "allow", { "find . -name a", "find . -exec echo {} ;" })
-    expect(policy, "ask", { "env ls", "env A=1 echo", "env CI=1 A=1 echo", "env CI=1 ls", "xargs ls" })
+    expect(
+      policy,
+      "ask",
+      { "env ls", "env A=1 echo", "env CI=1 A=1 echo", "env CI=1 ls", "xargs ls" }
+    )
     expect(policy, "ask", { "find . -exec ls ;", "xargs git", "xargs env", "xargs -I@ git @" })
     expect(policy, "ask", { "git -c alias.p=push p", "env --novel echo" })
   end)
 
   it("treats what it cannot parse by the shell's rule, or else with doubt", function()
     local opaque = { "sh script", "bash", "fish -c echo" }
-    for script in ("$(a)|`a`|$A|\"$A\"|> a|< a|a &|*|?|[a]|{a,b}|~|'a|a &&|; ;|; eval a|; (a)"):gmatch "[^|]+" do
+    for script in
+      ('$(a)|`a`|$A|"$A"|> a|< a|a &|*|?|[a]|{a,b}|~|\'a|a &&|; ;|; eval a|; (a)'):gmatch "[^|]+"
+    do
       opaque[#opaque + 1] = "sh -c echo " .. script
     end
     opaque[#opaque + 1] = "sh -c if echo; then echo; fi"
@@ -170,7 +195,8 @@ describe("a decision", function()
 
   it("reads a script into the same words as real shells do", function()
     local parse = require("cordon.internal.policy.shell").parse
-    local bits = { "a", "'", '"', "\\", " ", " ", "#", "=", "~", "\\\n", "é", "{}", "$", "-", "\r", ":" }
+    local bits =
+      { "a", "'", '"', "\\", " ", " ", "#", "=", "~", "\\\n", "é", "{}", "$", "-", "\r", ":" }
     local scripts, expected = {}, {}
     math.randomseed(5)
     while #scripts < 1500 do
@@ -217,8 +243,18 @@ describe("a program", function()
 
   it("is allowed by name only where it is the trusted one", function()
     local policy = load("deny", { allow = { "git", "./bin/t*" } })
-    expect(policy, "allow", { "git", git, "bin/tool", "./bin//tool", workspace .. "/bin/tool" }, options)
-    expect(policy, "deny", { "./git", "bin/git", workspace .. "/bin/git", "bin/t/../../git" }, options)
+    expect(
+      policy,
+      "allow",
+      { "git", git, "bin/tool", "./bin//tool", workspace .. "/bin/tool" },
+      options
+    )
+    expect(
+      policy,
+      "deny",
+      { "./git", "bin/git", workspace .. "/bin/git", "bin/t/../../git" },
+      options
+    )
   end)
 
   it("is never found where a sandbox can write", function()
@@ -243,7 +279,12 @@ describe("a program", function()
     support.output { "ln", bin .. "/tool-2", workspace .. "/hard" }
     support.setenv("PATH", bin .. ":" .. os.getenv "PATH")
     local policy = load("allow", { deny = { "git push", "tool" } })
-    expect(policy, "deny", { git .. " push", "./other push", "env ./other push", "./git push" }, options)
+    expect(
+      policy,
+      "deny",
+      { git .. " push", "./other push", "env ./other push", "./git push" },
+      options
+    )
     expect(policy, "deny", { "tool-2", "./hard", { "./find", "-c", "git push" } }, options)
     expect(policy, "allow", { "./other pull", "bin/tool2" }, options)
     expect(load("allow", { deny = { git } }), "deny", { "git", "./other" }, options)
@@ -279,10 +320,19 @@ describe("cordon policy explain", function()
     assert.equal(3, explain("--", "git", "commit").code)
     local result = explain("--json", "--", "sh", "-c", "git status; git commit; git push")
     local json = result.json
-    assert.same({ 4, "deny", "git push", "team" }, { result.code, json.effect, json.rule, json.layer })
-    assert.same({ "git commit", { "git", "status" } }, { json.matches[2].rule, json.matches[3].argv })
+    assert.same(
+      { 4, "deny", "git push", "team" },
+      { result.code, json.effect, json.rule, json.layer }
+    )
+    assert.same(
+      { "git commit", { "git", "status" } },
+      { json.matches[2].rule, json.matches[3].argv }
+    )
     assert.matches('"layer":null.*"rule":null', explain("--json", "--", "ls").stdout)
-    assert.matches("^deny by rule 'git push' of layer 'team': rel", explain("--", "git", "push").stdout)
+    assert.matches(
+      "^deny by rule 'git push' of layer 'team': rel",
+      explain("--", "git", "push").stdout
+    )
     assert.same({ false, false }, { support.exists(marker), support.exists(support.state_dir()) })
   end)
 end)

@@ -78,7 +78,11 @@ describe("cordon exec", function()
   it("runs the trusted program, inside scripts too", function()
     support.write(workspace .. "/bin/git", "#!/bin/sh\necho planted\n", "755")
     support.setenv("PATH", "bin:" .. workspace .. "/bin:" .. os.getenv "PATH")
-    for _, argv in ipairs { { "git", "version" }, { "sh", "-c", "git version" }, { "env", "git", "version" } } do
+    for _, argv in ipairs {
+      { "git", "version" },
+      { "sh", "-c", "git version" },
+      { "env", "git", "version" },
+    } do
       assert.matches("^git version", exec({ allow = { "git" } }, { argv = argv }).stdout)
     end
     assert.equal("refused", exec({ allow = { "git" } }, { argv = { "bin/git" } }).status)
@@ -112,7 +116,17 @@ describe("cordon exec", function()
     support.write(workspace .. "/rules.lua", text)
     for _, mode in ipairs { "cow", "rw" } do
       local script = "echo >> rules.lua; touch " .. mode
-      support.cordon { cwd = workspace, "exec", "--policy=rules.lua", "--mode", mode, "--", "sh", "-c", script }
+      support.cordon {
+        cwd = workspace,
+        "exec",
+        "--policy=rules.lua",
+        "--mode",
+        mode,
+        "--",
+        "sh",
+        "-c",
+        script,
+      }
       assert.same({ text, true }, { support.read(workspace .. "/rules.lua"), has(mode) })
     end
   end)
@@ -141,10 +155,17 @@ describe("the sandbox of a policy", function()
       assert.matches("Read%-only", shell(write, layer, { mode = mode }).stderr)
       assert.same({ PROGRAM, mode == "rw" }, { support.read(workspace .. "/a.c"), has "b.c" })
     end
-    local policy = cordon.policy.load { policy_file(layer), policy_file { deny_read = { "!*.pem" } } }
+    local policy =
+      cordon.policy.load { policy_file(layer), policy_file { deny_read = { "!*.pem" } } }
     assert.same({ ".env", "certs/a.pem" }, policy:denied_paths(workspace).read)
     assert.same({ true, false }, { policy:denies("read", "x/.env"), policy:denies("read", "a.c") })
-    local result = cli({ allow = { "true" }, deny_read = { ".env" } }, "--json", "--isolation=none", "--", "true")
+    local result = cli(
+      { allow = { "true" }, deny_read = { ".env" } },
+      "--json",
+      "--isolation=none",
+      "--",
+      "true"
+    )
     assert.equal("unenforceable", result.json.error.code)
     assert.matches("^s1s1s2s2", shell(read).stdout)
     shell(write)
@@ -202,12 +223,25 @@ describe("an approver", function()
       seen = request
       return { approve = false, reason = "not today" }
     end)
-    assert.same({ "touch 'a b'", "touch", workspace }, { seen.command, seen.decision.rule, seen.workspace })
+    assert.same(
+      { "touch 'a b'", "touch", workspace },
+      { seen.command, seen.decision.rule, seen.workspace }
+    )
     assert.matches("\nRefused.*not today", result.observation)
     for _, answer in ipairs { "no", { aprove = true }, { argv = "ls" }, {}, false } do
-      assert.equal("refused", ask(function() return answer end).status)
+      assert.equal(
+        "refused",
+        ask(function()
+          return answer
+        end).status
+      )
     end
-    assert.matches("approver failed.*oops", ask(function() error "oops" end).error.message)
+    assert.matches(
+      "approver failed.*oops",
+      ask(function()
+        error "oops"
+      end).error.message
+    )
     assert.is_false(has "a b")
     result = ask(function(request)
       cordon.task.sleep(0.01)
@@ -229,11 +263,24 @@ describe("an approver", function()
   end)
 
   it("may rewrite, and the rewrite is checked and is what runs", function()
-    local result = ask(function() return { argv = { "make", "deploy" } } end)
-    assert.same({ "refused", "make deploy", false }, { result.status, result.decision.rule, has "deployed" })
-    result = ask(function() return { argv = { "echo", "instead" } } end)
-    assert.same({ "instead\n", { "touch", "a b" }, false }, { result.stdout, result.requested, has "a b" })
-    assert.equal("decision:ask approval decision:deny decision:ask approval decision:allow outcome", events())
+    local result = ask(function()
+      return { argv = { "make", "deploy" } }
+    end)
+    assert.same(
+      { "refused", "make deploy", false },
+      { result.status, result.decision.rule, has "deployed" }
+    )
+    result = ask(function()
+      return { argv = { "echo", "instead" } }
+    end)
+    assert.same(
+      { "instead\n", { "touch", "a b" }, false },
+      { result.stdout, result.requested, has "a b" }
+    )
+    assert.equal(
+      "decision:ask approval decision:deny decision:ask approval decision:allow outcome",
+      events()
+    )
   end)
 
   it("cannot be outrun by a link that changes while it thinks", function()
@@ -243,7 +290,10 @@ describe("an approver", function()
       support.make_tree(workspace, { tool = support.link(support.need "make") })
       return true
     end
-    assert.equal("deny", exec(layer, { argv = { "./tool", "deploy" }, approve = approver }).decision.effect)
+    assert.equal(
+      "deny",
+      exec(layer, { argv = { "./tool", "deploy" }, approve = approver }).decision.effect
+    )
   end)
 
   it("is the terminal by default", function()
@@ -259,14 +309,20 @@ describe("an approver", function()
   it("cannot be `all` in production", function()
     assert.equal(0, cli(layer, "--approve", "all", "--", "touch", "x").code)
     support.setenv("CORDON_ENV", "production")
-    assert.same({ 126, false }, { cli(layer, "--approve", "all", "--", "touch", "y").code, has "y" })
+    assert.same(
+      { 126, false },
+      { cli(layer, "--approve", "all", "--", "touch", "y").code, has "y" }
+    )
   end)
 end)
 
 describe("an observation", function()
   it("tells each kind of end apart", function()
     local function observe(...)
-      return exec({ allow = { "true", "sh", "absent", "./a.c" }, deny = { "rm" } }, { argv = { ... } }).observation
+      return exec(
+        { allow = { "true", "sh", "absent", "./a.c" }, deny = { "rm" } },
+        { argv = { ... } }
+      ).observation
     end
     assert.equal("$ true\nSucceeded with exit status 0.\n(no output)", observe "true")
     assert.equal(
@@ -283,8 +339,12 @@ describe("an observation", function()
 
   it("holds the head and tail of a flood, with the count dropped", function()
     local result = shell "printf first; head -c 30000000 /dev/zero | tr '\\0' x; printf last"
-    local head, dropped, tail = result.observation:match "\n(firstx+)\n%[%.%.%. (%d+) bytes dropped %.%.%.%]\n(x+last)$"
-    assert.same({ 0, 6000, 6000, 30000009 - 12000 }, { result.code, #head, #tail, tonumber(dropped) })
+    local head, dropped, tail =
+      result.observation:match "\n(firstx+)\n%[%.%.%. (%d+) bytes dropped %.%.%.%]\n(x+last)$"
+    assert.same(
+      { 0, 6000, 6000, 30000009 - 12000 },
+      { result.code, #head, #tail, tonumber(dropped) }
+    )
     assert.equal(10 << 20, #result.stdout + #result.stdout_tail)
   end)
 
@@ -301,10 +361,17 @@ end)
 describe("the record of a command", function()
   it("is written before the command starts", function()
     local before
-    shell("echo started", nil, { on_output = function() before = events() end })
+    shell("echo started", nil, {
+      on_output = function()
+        before = events()
+      end,
+    })
     assert.same({ "decision:allow", "decision:allow outcome" }, { before, events() })
     local decision, outcome = table.unpack(cordon.audit.read())
-    assert.same({ "sh", "team", outcome.id, 0 }, { decision.rule, decision.layer, decision.id, outcome.code })
+    assert.same(
+      { "sh", "team", outcome.id, 0 },
+      { decision.rule, decision.layer, decision.id, outcome.code }
+    )
   end)
 
   it("is a refusal when it cannot be written", function()
@@ -318,7 +385,11 @@ describe("the record of a command", function()
 
   it("has the outcome of a command that is cancelled", function()
     local started = cordon.task.event()
-    local running = cordon.task.start(shell, "echo; sleep 30", nil, { on_output = function() started:set() end })
+    local running = cordon.task.start(shell, "echo; sleep 30", nil, {
+      on_output = function()
+        started:set()
+      end,
+    })
     started:wait()
     running:close()
     assert.equal("cancelled", cordon.audit.read()[2].status)
@@ -339,7 +410,12 @@ describe("the record of a command", function()
     exec({}, { argv = { "git", "-c", "user.name=me", "log", "--format=%h" } })
     local log = support.read(support.state_dir() .. "/audit/log.jsonl")
     assert.not_matches("hush", log)
-    assert.matches("A=[redacted] b=[redacted] true; env 'C=[redacted] true; echo $OWN", log, 1, true)
+    assert.matches(
+      "A=[redacted] b=[redacted] true; env 'C=[redacted] true; echo $OWN",
+      log,
+      1,
+      true
+    )
     assert.matches('"user.name=me","log","--format=%h"', log, 1, true)
   end)
 end)
@@ -355,6 +431,9 @@ describe("the agent loop in docs/examples", function()
     )
     assert.same({ 0, false, false }, { result.code, has "deployed", has "app" })
     support.write(workspace .. "/a.c", "not C")
-    assert.equal(1, support.cordon({ example .. "loop.lua", example .. "policy.lua", workspace }).code)
+    assert.equal(
+      1,
+      support.cordon({ example .. "loop.lua", example .. "policy.lua", workspace }).code
+    )
   end)
 end)

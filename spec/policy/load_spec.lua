@@ -30,7 +30,10 @@ describe("a policy file", function()
       assert.equal("allow", policy:decide({ "git", "log", "--format=%h %s" }).effect)
       local explained = policy:explain { "make", "tests" }
       assert.same({ timeout = 1800, memory = 2 << 30, env = { "CI" } }, explained.sandbox)
-      assert.same({ { ".env", "*.pem" }, { "src/" } }, { explained.deny_read, explained.deny_write })
+      assert.same(
+        { { ".env", "*.pem" }, { "src/" } },
+        { explained.deny_read, explained.deny_write }
+      )
     end)
 
     it("is read as people save it: " .. name, function()
@@ -129,11 +132,16 @@ describe("a policy file", function()
   end)
 
   it("has its examples checked", function()
-    local text = layer "deny = { { 'git push', match = { 'git pull' }, not_match = { 'git push x' } } }"
-    assert.equal("p.lua: layers[1].deny[1].match[1]: 'git push' does not match `git pull`", refusal(text))
+    local text =
+      layer "deny = { { 'git push', match = { 'git pull' }, not_match = { 'git push x' } } }"
+    assert.equal(
+      "p.lua: layers[1].deny[1].match[1]: 'git push' does not match `git pull`",
+      refusal(text)
+    )
     local result = support.cordon { "policy", "test", "--json", file(text) }
     assert.same({ 1, 2, 2 }, { result.code, result.json.examples, #result.json.failures })
-    result = support.cordon { "policy", "test", FORMATS .. "policy-1.lua", FORMATS .. "policy-1.json" }
+    result =
+      support.cordon { "policy", "test", FORMATS .. "policy-1.lua", FORMATS .. "policy-1.json" }
     assert.same({ 0, "ok: 16 rules, 6 examples\n" }, { result.code, result.stdout })
     assert.equal(2, support.cordon({ "policy", "test", file "return 1" }).code)
   end)

@@ -53,7 +53,10 @@ describe("cordon detect", function()
       assert.equal(manager .. " install", commands(files).install)
     end
     assert.equal("uv run pytest", commands({ ["pyproject.toml"] = "", ["uv.lock"] = "" }).test)
-    assert.equal("poetry install", commands({ ["pyproject.toml"] = "", ["poetry.lock"] = "" }).install)
+    assert.equal(
+      "poetry install",
+      commands({ ["pyproject.toml"] = "", ["poetry.lock"] = "" }).install
+    )
     assert.equal("poetry build", commands({ ["pyproject.toml"] = "[tool.poetry]\r\n" }).build)
   end)
 

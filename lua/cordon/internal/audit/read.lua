@@ -70,7 +70,8 @@ function read.records(directory, wanted, last)
     each_line(log, function(line, number, whole)
       local record = json.decode(line, { ordered = true })
       if json.type(record) ~= "object" or not math.type(record.version) then
-        return nil, whole and format.corrupt(log.path, ("line %d is no record"):format(number)) or nil
+        return nil,
+          whole and format.corrupt(log.path, ("line %d is no record"):format(number)) or nil
       elseif record.version > format.VERSION then
         return nil, format.too_new(log.path)
       elseif wanted(record) then
@@ -100,7 +101,11 @@ local function check_link(link, number, previous, witnesses)
   end
   for _, witness in ipairs(witnesses) do
     if witness.seq == number and witness.hash ~= link.hash then
-      return fault(number, "altered", "or one before it differs from what " .. witness.name .. " has")
+      return fault(
+        number,
+        "altered",
+        "or one before it differs from what " .. witness.name .. " has"
+      )
     end
   end
 end

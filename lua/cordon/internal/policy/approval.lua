@@ -36,7 +36,8 @@ local function prompt(request)
   if not report.interactive() then
     return refusal("nobody", "there is no terminal or approver to ask")
   end
-  local source = decision.rule and ("rule '%s' of layer '%s': "):format(decision.rule, decision.layer)
+  local source = decision.rule
+    and ("rule '%s' of layer '%s': "):format(decision.rule, decision.layer)
   local question = ("%s\n%s%s\nRun it?"):format(request.command, source or "", decision.reason)
   return report.confirm(question) and { approve = true, by = "prompt" }
     or refusal("prompt", "the operator refused it")
@@ -78,7 +79,8 @@ end
 
 local function with_memory(policy, approver, request)
   local rule = request.decision.rule or ""
-  local key = table.concat({ request.workspace or "", rule, table.concat(request.argv, "\0") }, "\0")
+  local key =
+    table.concat({ request.workspace or "", rule, table.concat(request.argv, "\0") }, "\0")
   memories[policy], memories[approver] = memories[policy] or {}, memories[approver] or {}
   local known = memories[policy][key] or memories[approver][key]
   if known then

@@ -67,7 +67,8 @@ end
 
 local function defines_alias(program, argv)
   for index = 2, program.aliases.git and #argv or 0 do
-    local setting = argv[index - 1]:find "^%-%-?c" and argv[index] or argv[index]:match "^%-%-con.-=(.*)"
+    local setting = argv[index - 1]:find "^%-%-?c" and argv[index]
+      or argv[index]:match "^%-%-con.-=(.*)"
     if setting and setting:lower():find "^alias%." then
       return true
     end
@@ -78,7 +79,9 @@ end
 -- Why a deny rule might match, if the arguments that are not known yet were.
 local function doubt(case, program, argv, where)
   local unknown = (where.more or where.hole) and where
-  if unknown and (wrappers.is(program) and where.more or argv[1]:find(where.hole or "\0", 1, true)) then
+  if
+    unknown and (wrappers.is(program) and where.more or argv[1]:find(where.hole or "\0", 1, true))
+  then
     return "its program is not known until it runs"
   end
   local aliased = defines_alias(program, argv)
@@ -198,7 +201,8 @@ local REASONS = { allow = "a rule allows it", ask = "a rule asks first", deny = 
 ---@return cordon.Decision
 function judge.opinion(rule)
   local reason = rule.reason or REASONS[rule.effect]
-  local fields = { effect = rule.effect, rule = rule.text, layer = rule.layer.name, reason = reason }
+  local fields =
+    { effect = rule.effect, rule = rule.text, layer = rule.layer.name, reason = reason }
   return setmetatable(fields, Decision)
 end
 
@@ -215,7 +219,10 @@ function judge.decide(case, default)
     local reason = why .. ", so a deny rule could be missed"
     return setmetatable({ effect = "ask", reason = reason }, Decision)
   end
-  return setmetatable({ effect = default, reason = why .. ", and the default is " .. default }, Decision)
+  return setmetatable(
+    { effect = default, reason = why .. ", and the default is " .. default },
+    Decision
+  )
 end
 
 return judge

@@ -63,9 +63,11 @@ end
 
 -- A control character becomes its picture, which is one character too and moves no cursor.
 local function printable(text)
-  return (scrub(text):gsub("[%z\1-\8\11\12\14-\31\127]", function(byte)
-    return utf8.char(byte == "\127" and 0x2421 or 0x2400 + byte:byte())
-  end))
+  return (
+    scrub(text):gsub("[%z\1-\8\11\12\14-\31\127]", function(byte)
+      return utf8.char(byte == "\127" and 0x2421 or 0x2400 + byte:byte())
+    end)
+  )
 end
 
 local function excerpt(start, ending, missing, count)
@@ -87,11 +89,16 @@ local function headline(result, timeout)
   elseif problem then
     return "Could not be run: " .. problem.message
   elseif result.status == "exited" then
-    return (result.code == 0 and "Succeeded" or "Failed") .. " with exit status " .. result.code .. "."
+    return (result.code == 0 and "Succeeded" or "Failed")
+      .. " with exit status "
+      .. result.code
+      .. "."
   elseif result.status == "signaled" then
     return ("Killed by signal %d (exit status %d)."):format(result.signal, 128 + result.signal)
   elseif result.status == "timeout" then
-    return ("Timed out%s, and was stopped."):format(timeout and (" after %g s"):format(timeout) or "")
+    return ("Timed out%s, and was stopped."):format(
+      timeout and (" after %g s"):format(timeout) or ""
+    )
   end
   return LIMITS[result.limit] and "Stopped: it " .. LIMITS[result.limit] .. "." or "Cancelled."
 end
@@ -105,7 +112,8 @@ local function add_changes(lines, result)
       lines[#lines + 1] = ("And %d more were not kept."):format(#result.held_back - MOST_HELD)
       break
     end
-    lines[#lines + 1] = "A change to a protected path was not kept: " .. observation.quote { change.path }
+    lines[#lines + 1] = "A change to a protected path was not kept: "
+      .. observation.quote { change.path }
   end
 end
 

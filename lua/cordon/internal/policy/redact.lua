@@ -27,7 +27,11 @@ local function without_assignments(text, any_name, is_script)
   for start, name, after in text:gmatch "()%f[%w_]([%w_]+)%+?=()" do
     local is_option = text:sub(1, start > 3 and 0 or start - 1) == "--"
       or text:sub(start - 2, start - 1):find "[%w-][-.]"
-    if start >= at and not is_option and (any_name or not name:gsub("^%l", ""):find "%l" and name:find "%u") then
+    if
+      start >= at
+      and not is_option
+      and (any_name or not name:gsub("^%l", ""):find "%l" and name:find "%u")
+    then
       pieces[#pieces + 1] = text:sub(at, after - 1) .. MARK
       local quote = start > 1 and text:match("^['\"]", start - 1) or nil
       at = is_script and value_end(text, after, quote) or #text + 1
@@ -43,7 +47,8 @@ function redact.values(entries)
   local values = {}
   for _, entry in ipairs(entries) do
     local value = entry:match "=(.*)" or os.getenv(entry) or ""
-    values[#values + 1] = #value >= SHORTEST_VALUE and not entry:find "^PATH%f[=%z]" and value or nil
+    values[#values + 1] = #value >= SHORTEST_VALUE and not entry:find "^PATH%f[=%z]" and value
+      or nil
   end
   table.sort(values, function(one, other)
     return #one > #other

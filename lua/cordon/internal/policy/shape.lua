@@ -100,7 +100,10 @@ local function strings(list, place, named)
   for index = 1, check_list(list, place, named) do
     copy[index] = list[index]
     if type(copy[index]) ~= "string" or copy[index]:find "%z" then
-      fail(("%s[%d]"):format(place, index), "expected text with no NUL, not " .. kind_of(list[index]))
+      fail(
+        ("%s[%d]"):format(place, index),
+        "expected text with no NUL, not " .. kind_of(list[index])
+      )
     end
   end
   return copy

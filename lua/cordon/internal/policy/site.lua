@@ -240,7 +240,8 @@ local function examine(self, word)
   if word:find("/", 1, true) then
     local spelling, root = Site.spell(word), self.workspace
     local inside = root and contains(root, spelling) and "." .. spelling:sub(#root + 1)
-    program.spelling, program.relative = spelling, spelling:byte() ~= 47 and spelling or inside or nil
+    program.spelling, program.relative =
+      spelling, spelling:byte() ~= 47 and spelling or inside or nil
     program.aliases[spelling], program.aliases[program.relative or spelling] = true, true
   end
   program.trusted = is_trusted(self, program, word)
