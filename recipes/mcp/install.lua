@@ -28,7 +28,7 @@ return cordon.recipe {
     .. "prints the new entry. The other options that you give go into it.",
   examples = {
     "cordon mcp install --config .vscode/mcp.json --server notes",
-    "cordon mcp install --config ~/.cursor/mcp.json --server search --net host --write-config",
+    "cordon mcp install --config ~/.cursor/mcp.json --server search --allow-host api.example.com",
   },
   input = inputs,
   sandbox = {},

@@ -57,6 +57,13 @@ describe("the allow-list", function()
     assert.equal("", judge({ "a.org" }, "1.2.3.4"))
   end)
 
+  it("keeps the guard when a download may reach any name", function()
+    local list = assert(rules.parse({ "*" }, true))
+    assert.is_true(list:names("a.org", 443))
+    assert.is_false(list:names("a.org", 22) or list:names("10.0.0.1", 443))
+    assert.is_false(list:admits(address.parse "10.0.0.1", 443))
+  end)
+
   it("lays doors out without a clash", function()
     local list = doors.lay_out(assert(rules.parse { "a.org", "127.67.0.1:80", "127.0.0.1:61080", "*.b.org" }))
     local places = {}

@@ -2,6 +2,7 @@
 
 local errors = require "cordon.errors"
 local json = require "cordon.json"
+local rpc = require "cordon.internal.mcp.rpc"
 
 local arguments = {}
 
@@ -54,6 +55,18 @@ local function usage_of(tool)
   return names[1] and "it takes " .. table.concat(names, ", ", 1, math.min(#names, 30)) or nil
 end
 
+-- An argument that is mirrored in a header may be null, which the protocol reads as absent.
+local function without_mirrored_nulls(tool, given)
+  local checked = given
+  for name, property in pairs(rpc.object(tool.inputSchema.properties) or {}) do
+    if given[name] == json.null and (rpc.object(property) or {})["x-mcp-header"] then
+      checked = checked == given and json.copy(given) or checked
+      checked[name] = nil
+    end
+  end
+  return checked
+end
+
 --- What to send: `given`, with `words` typed by the schema and laid over it. A part of the schema
 --- that cannot be applied is left to the server, or the tool could never be called.
 ---@param tool table
@@ -65,7 +78,11 @@ function arguments.prepare(tool, given, words)
   if json.type(tool.inputSchema) ~= "object" then
     return merged
   end
-  local _, problem = require("cordon.schema").validate(tool.inputSchema, merged)
+  local validate = require("cordon.schema").validate
+  local _, problem = validate(tool.inputSchema, merged)
+  if problem and problem.code ~= "unchecked" then
+    problem = select(2, validate(tool.inputSchema, without_mirrored_nulls(tool, merged))) and problem
+  end
   if problem and problem.code ~= "unchecked" then
     return invalid(
       ("bad arguments for '%s': %s"):format(tool.name, problem.message),

@@ -10,7 +10,7 @@ local ADVICE = {
     { "MODULE_NOT_FOUND", "No module named", "ENOENT", "No such file", "EACCES", "EROFS" },
   },
   {
-    "the server has no network unless it is granted, as by --net host",
+    "the server has no network unless it is granted, as by --allow-host HOST",
     { "EAI_AGAIN", "ENOTFOUND", "ENETUNREACH", "name resolution", "Network is unreachable" },
   },
   { "the server inherits no variable unless --env NAME passes it", { "environment variable" } },

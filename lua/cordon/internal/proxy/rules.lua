@@ -54,14 +54,20 @@ local function add(self, text)
 end
 
 ---@param list string[]
+---@param any_host? boolean "*" stands for every name, which no user's list may ask for
 ---@return cordon.internal.Rules?, cordon.Error?
-function rules.parse(list)
+function rules.parse(list, any_host)
   if #list > MOST then
     return nil, errors.new("too_large", ("--allow-host takes at most %d entries"):format(MOST))
   end
   local self = setmetatable({ exact = {}, listed = {} }, Rules)
   for _, text in ipairs(list) do
-    local problem = add(self, text)
+    local problem
+    if any_host and text == "*" then
+      self.listed["*. 80"], self.listed["*. 443"] = true, true
+    else
+      problem = add(self, text)
+    end
     if problem then
       return nil, problem
     end
@@ -77,8 +83,8 @@ function Rules:names(host, port)
   if self.listed[host .. " " .. port] then
     return true
   end
-  for dot in (address.parse(host) and "" or host):gmatch "()%." do
-    if self.listed["*" .. host:sub(dot) .. " " .. port] then
+  for dot in (address.parse(host) and "" or host .. "."):gmatch "%.()" do
+    if self.listed["*." .. host:sub(dot) .. " " .. port] then
       return true
     end
   end

@@ -15,8 +15,8 @@ local ELSEWHERE = {
   GOMODCACHE = "go-mod",
 }
 
---- What keeps npx and uvx from asking their registries about what they already have.
-cache.OFFLINE = { npm_config_offline = "true", UV_OFFLINE = "1" }
+-- What keeps npx and uvx from asking their registries about what they already have.
+local OFFLINE = { npm_config_offline = "true", UV_OFFLINE = "1" }
 
 --- The cache's directory, made if need be. Its parent is private, whatever a sandbox does to it.
 ---@param name string
@@ -51,7 +51,7 @@ function cache.announce(env, place, settings)
     env[name] = env[name] or place .. "/" .. folder
   end
   local connected = settings.net == "host" or settings.allow_host[1]
-  for name, value in pairs(connected and {} or cache.OFFLINE) do
+  for name, value in pairs(connected and {} or OFFLINE) do
     env[name] = env[name] or value
   end
 end

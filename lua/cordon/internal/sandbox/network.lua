@@ -4,6 +4,7 @@ local Doors = require "cordon.internal.proxy.doors"
 local Rules = require "cordon.internal.proxy.rules"
 local errors = require "cordon.errors"
 local fs = require "cordon.fs"
+local task = require "cordon.task"
 
 local network = {}
 
@@ -49,7 +50,7 @@ function network.add(view, env, settings, site)
     local message = "--allow-host and --net host exclude each other"
     return nil, errors.new("invalid", message, "--net host allows every host")
   end
-  local rules, problem = Rules.parse(settings.allow_host)
+  local rules, problem = Rules.parse(settings.allow_host, task.context().allows_any_host)
   if not rules then
     return nil, problem
   end

@@ -2,6 +2,7 @@
 
 local attempt = require "cordon.internal.mcp.attempt"
 local config = require "cordon.internal.mcp.config"
+local download = require "cordon.internal.mcp.install.download"
 local errors = require "cordon.errors"
 local fs = require "cordon.fs"
 local json = require "cordon.json"
@@ -77,8 +78,12 @@ local function review(options, result, confirm)
     return answer, answer == nil and unanswered or nil
   end
   local described = assert(server.describe(options))
+  local unfinished = download.warm(described)
   local approval, problem =
     require "cordon.internal.mcp.approval"(described, { confirm = confirm and ask })
+  if unfinished and errors.is(problem, "server_exited") then
+    problem.message = ("%s\nwhile downloading, %s"):format(problem.message, unfinished.message)
+  end
   assert(approval or problem == unanswered, problem)
   result.provider, result.approved = described.provider, approval ~= nil
   if approval then
@@ -96,6 +101,7 @@ local function plan(entry, given, result, program)
   for index, grant in ipairs(grants) do
     result.grants[index] = { access = grant.access, path = grant.path }
   end
+  given.sandbox, result.notes[#result.notes + 1] = download.options(entry, given.sandbox)
   local options = for_review(entry, given, grants)
   assert(server.describe(options))
   result.entry =
