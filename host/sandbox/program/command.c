@@ -39,6 +39,9 @@ static bool hear_child(sandbox *self, cd_message *message) {
 }
 
 void command_await(sandbox *self) {
+    if (self->command_is_ready)
+        return;
+    self->command_is_ready = true;
     cd_message ready;
     if (!hear_child(self, &ready))
         fail("sandbox_failed", "the command's process ended while it was being confined");
@@ -46,6 +49,7 @@ void command_await(sandbox *self) {
     if (ready.descriptor_count > 0) {
         must(setns(ready.descriptors[0], CLONE_NEWNET), "enter the sandbox's network");
         init_enforce(self, "network_namespace");
+        self->in_own_network = true;
     }
     cd_message_close(&ready);
     if (self->kind & CD_KIND_NAMESPACES)

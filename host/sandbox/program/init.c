@@ -32,13 +32,13 @@ int init_add_disk(sandbox *self, const char *path) {
 }
 
 /* Waits for the host's next message. Returns false when the host has let go or died. */
-static bool hear(const sandbox *self, cd_message *message) {
+static bool hear(sandbox *self, cd_message *message) {
     struct pollfd watched[] = {{self->control, POLLIN, 0}, {self->host, POLLIN, 0}};
     while (poll(watched, CD_COUNT(watched), -1) > 0 && !watched[1].revents &&
            cd_channel_receive(self->control, message, true) > 0) {
         if (message->type != CD_MESSAGE_SOCKET)
             return true;
-        network_answer(message);
+        network_answer(self, message);
         cd_message_close(message);
     }
     return false;

@@ -3,9 +3,9 @@
 #ifndef CD_SANDBOX_PROGRAM_NETWORK_H
 #define CD_SANDBOX_PROGRAM_NETWORK_H
 
-#include "sandbox/channel.h"
+#include "sandbox/program/sandbox.h"
 
-/* Answers a SOCKET request, and ignores any other. It never waits, and never fails the sandbox. */
-void network_answer(const cd_message *request);
+/* Answers a SOCKET request, and ignores any other. Once the command runs, it never waits. */
+void network_answer(sandbox *self, const cd_message *request);
 
 #endif

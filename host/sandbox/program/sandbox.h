@@ -23,6 +23,8 @@ typedef struct sandbox {
 
     pid_t command;
     int launch; /* the channel to that process, until it has executed the command */
+    bool command_is_ready;
+    bool in_own_network; /* init has joined the one that the command made */
     plan plan;
 
     int proc;

@@ -126,10 +126,10 @@ static int sleep_until_due(const supervision *watch, struct pollfd *watched, nfd
 }
 
 /* Returns the reason to stop, if the host gives one or has gone. */
-static const char *obey(const sandbox *self, cd_message *order) {
+static const char *obey(sandbox *self, cd_message *order) {
     if (cd_channel_receive(self->control, order, true) <= 0)
         return "cancelled";
-    network_answer(order);
+    network_answer(self, order);
     cd_message_close(order);
     /* The command leads a session, so its id names its process group for as long as it lives. */
     if (order->type == CD_MESSAGE_SIGNAL)

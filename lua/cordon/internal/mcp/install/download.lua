@@ -82,16 +82,12 @@ local function add_registry(hosts, scheme, authority)
   end
 end
 
-local function greet(session)
-  return require "cordon.internal.mcp.handshake"(session)
-end
-
 local function start_once(described)
   local session <close>, problem = require("cordon.internal.mcp.session").open(described)
   if not session then
     return nil, problem
   end
-  return session:within(SECONDS, greet, session)
+  return task.deadline(SECONDS, require "cordon.internal.mcp.handshake", session)
 end
 
 --- Starts the server once, if it has a launcher and a cache. Gives the error with which that ended,
