@@ -40,17 +40,41 @@ describe("an MCP connection", function()
     end
   end)
 
-  it("has a deadline for each request, tells the server, and shows its stderr", function()
-    local log, directory, count = fixture.journal()
-    local connection <close> = connect({ log = log }, { write = { directory } })
+  it("has a deadline for each request, whose error shows the server's stderr", function()
+    local connection <close> = connect()
     assert(connection:call("act", { say = "warming up" }))
     local _, problem = connection:call("act", { hang = true }, { timeout = "200ms" })
     assert.equal("timeout", problem.code)
     assert.matches("warming up", problem.message)
     assert(connection:call("echo", { text = "alive" }))
+  end)
+
+  it("tells the server of a call that is cancelled", function()
+    local log, directory, count = fixture.journal()
+    local connection <close> = connect({ log = log }, { write = { directory } })
+    local waiting = task.start(connection.call, connection, "act", { hang = true })
+    support.wait_until(function()
+      return count "tools/call" == 1
+    end)
+    waiting:close()
     support.wait_until(function()
       return count "notifications/cancelled" == 1
     end)
+    assert(connection:call "act")
+  end)
+
+  it("keeps nothing of the calls that have ended", function()
+    local connection <close> = connect()
+    local function kilobytes_after(calls)
+      for _ = 1, calls do
+        assert(connection:call("act", { progress = 1 }, { on_progress = type }))
+      end
+      collectgarbage()
+      collectgarbage()
+      return collectgarbage "count"
+    end
+    local before = kilobytes_after(50)
+    assert.is_true(kilobytes_after(1000) - before < 16)
   end)
 
   it("sends nothing at a zero deadline", function()

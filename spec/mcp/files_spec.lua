@@ -43,6 +43,14 @@ describe("the files of an MCP call", function()
     assert.equal("alpha", support.read(project .. "/docs/a.txt"))
   end)
 
+  it("are copies under an isolation without mounts too", function()
+    local order = { read = { "other.txt" }, write = { ["./other.txt"] = "changed", b = "beta" } }
+    local more = { input = { "other.txt" }, output = { "b" }, isolation = "none" }
+    assert.equal("other", assert(act(order, more)).structuredContent["other.txt"])
+    assert.equal("other", support.read(project .. "/other.txt"))
+    assert.equal("beta", support.read(project .. "/b"))
+  end)
+
   it("are published with their digests, and nothing else is", function()
     local written = { ["docs/b.txt"] = "beta", ["new/deep/c.txt"] = "", stray = "x" }
     local more = { input = { "docs/a.txt" }, output = { "docs/b.txt", "new/deep/c.txt" } }

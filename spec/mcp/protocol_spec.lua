@@ -125,7 +125,7 @@ describe("a result", function()
   end
 
   it("has its values exactly", function()
-    local value = '{"z":[],"a":{},"big":18446744073709551617,"one":1.0,"no":null,"0":"\\u0000"}'
+    local value = '{"z":[],"a":{},"big":18446744073709551617,"f":1.0,"n":null,"0":"\\u0000"}'
     local result = assert(raw('{"content":[],"structuredContent":' .. value .. "}"))
     assert.equal(value, json.encode(result.structuredContent))
     assert.equal("[]", json.encode(result.content))
@@ -133,7 +133,7 @@ describe("a result", function()
   end)
 
   it("that cannot be read fails at once", function()
-    for _, text in ipairs { '{"isError":true,"isError":false}', '{"a":NaN}', "7", '{"content":7}' } do
+    for _, text in ipairs { '{"a":true,"a":false}', '{"a":NaN}', "7", '{"content":7}' } do
       assert.equal("protocol_error", code_of(raw(text)))
     end
   end)

@@ -66,7 +66,8 @@ describe("an MCP worker", function()
       ("#!%s/bin/python\nimport demo_server\n"):format(venv),
       "755"
     )
-    for _, argv in ipairs { { venv .. "/bin/python", "-m", "demo_server" }, { venv .. "/bin/demo" } } do
+    local bin = venv .. "/bin/"
+    for _, argv in ipairs { { bin .. "python", "-m", "demo_server" }, { bin .. "demo" } } do
       assert.equal(venv, act({ look = true }, { argv = argv }).prefix)
     end
   end)
@@ -78,9 +79,35 @@ describe("an MCP worker", function()
     assert.matches("%-%-read PATH", problem.hint)
   end)
 
+  it("says that a launcher which downloads has no network", function()
+    local argv = { support.tree { npx = support.executable "#!/bin/sh\nexit 1" } .. "/npx" }
+    assert.matches("%-%-allow%-host HOST", select(2, mcp.list { argv = argv }).hint)
+    assert.is_nil(select(2, mcp.list { argv = argv, net = "host" }).hint)
+  end)
+
   it("is reported missing by name", function()
     local _, problem = mcp.list { argv = { "no-such-mcp-server" } }
     assert.equal("command_not_found", problem.code)
+  end)
+end)
+
+describe("a server's description", function()
+  local describe_server = require("cordon.internal.mcp.server").describe
+
+  it("has the token of a file as people save it, and headers as a list or by name", function()
+    for _, bytes in ipairs { "abc", "\xEF\xBB\xBFabc\r\n\r\n", "\xFF\xFEa\0b\0c\0\r\0\n\0" } do
+      local options = { url = "https://mcp.invalid/", header = { "A:1", B = "2" } }
+      options.token_file = support.write(support.tmpdir() .. "/token", bytes)
+      local expected = { "A: 1", "B: 2", "Authorization: Bearer abc" }
+      assert.same(expected, assert(describe_server(options)).headers)
+    end
+  end)
+
+  it("refuses a header of two lines without showing it", function()
+    local _, problem =
+      describe_server { url = "https://mcp.invalid/", header = { "A: hunter2\nB: 2" } }
+    assert.equal("invalid", problem.code)
+    assert.not_matches("hunter2", tostring(problem))
   end)
 end)
 

@@ -80,7 +80,9 @@ describe("cordon mcp", function()
   end)
 
   it("exits 3 for a death, a timeout, or an error before the call", function()
-    assert.equal(3, act({ exit = 0 }).code)
+    local dead = act { say = "\27[2Jlast words", exit = 0 }
+    assert.equal(3, dead.code)
+    assert.matches("\\x1b%[2Jlast words", dead.stderr)
     local late = act({ hang = true }, { "--timeout", "300ms", "--json" })
     assert.same({ 3, "timeout" }, { late.code, late.json.error.code })
     assert.equal(3, fixture.cordon({ "call", "act" }, { fail = "tools/list" }).code)

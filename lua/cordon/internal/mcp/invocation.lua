@@ -24,7 +24,7 @@ end
 -- Gives the dead worker, where there was one.
 local function stop(self)
   local carrier = self.session.transport
-  return carrier.kind == "stdio" and assert(carrier:stop())
+  return carrier.kind == "stdio" and assert(carrier:stop()) or nil
 end
 
 local function list(self)

@@ -152,7 +152,7 @@ function Stdio:explain(problem)
   elseif self.stray then
     message = message .. "; its last output that was not MCP:\n" .. last_lines(self.stray)
   end
-  return errors.new(problem.code, message, problem.hint or worker.advice(tail))
+  return errors.new(problem.code, message, problem.hint or worker.advice(self.server, tail))
 end
 
 ---@param message cordon.mcp.Message

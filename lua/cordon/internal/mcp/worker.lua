@@ -4,6 +4,8 @@ local fs = require "cordon.fs"
 local own_code = require "cordon.internal.mcp.own_code"
 
 local SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+local DOWNLOADERS = { npx = true, bunx = true, pnpx = true, uvx = true, pipx = true }
+local NO_MOUNTS = { landlock = true, none = true }
 local ADVICE = {
   {
     "the server sees only its own code; --read PATH and --write PATH grant more",
@@ -18,10 +20,24 @@ local ADVICE = {
 
 local worker = {}
 
---- A hint for a server whose stderr suggests that it met the sandbox.
+local function has_network(sandbox)
+  return sandbox.net == "host"
+    or (sandbox.allow_host or {})[1] ~= nil
+    or sandbox.isolation == "none"
+end
+
+--- A hint for a server that seems to have met the sandbox.
+---@param server cordon.mcp.Server
 ---@param stderr string
 ---@return string?
-function worker.advice(stderr)
+function worker.advice(server, stderr)
+  local program = fs.basename(server.argv[1])
+  -- These retry in silence, so their stderr says nothing.
+  if DOWNLOADERS[program] and not has_network(server.sandbox) and not server.sandbox.cache then
+    return program
+      .. " may need its registry: --allow-host HOST grants that, "
+      .. "and --cache NAME keeps what it downloads"
+  end
   for _, advice in ipairs(ADVICE) do
     for _, sign in ipairs(advice[2]) do
       if stderr:find(sign, 1, true) then
@@ -38,10 +54,8 @@ end
 function worker.leaves_traces(server)
   local sandbox = server.sandbox
   return (sandbox.write or {})[1] ~= nil
-    or (sandbox.allow_host or {})[1] ~= nil
     or sandbox.cache ~= nil
-    or sandbox.net == "host"
-    or sandbox.isolation == "none"
+    or has_network(sandbox)
     or (server.stage ~= nil and server.stage.outputs[1] ~= nil)
 end
 
@@ -88,7 +102,9 @@ end
 local function place(options, server)
   local cwd, sandbox = server.cwd, server.sandbox
   if server.stage then
-    options.workspace, options.readonly = server.stage.path, server.stage.inputs
+    -- Without mounts, only its mode keeps an input read-only. It is a copy in any case.
+    options.workspace = server.stage.path
+    options.readonly = not NO_MOUNTS[sandbox.isolation] and server.stage.inputs or nil
   elseif cwd and is_granted(sandbox.write, cwd) then
     options.workspace, options.mode = cwd, "rw"
   elseif cwd and is_granted(sandbox.read, cwd) then
