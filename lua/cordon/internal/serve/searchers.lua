@@ -112,11 +112,7 @@ local function ripgrep(root, program)
   }
 end
 
--- grep knows no ignore rules, so it is told each file.
-local function files_under(root, scope)
-  if (fs.stat(root .. "/" .. scope) or {}).kind == "file" then
-    return { scope }
-  end
+local function list_files(root, scope, prefix)
   local manifest <close>, problem = cordon.snapshot.take(root, {
     include = scope ~= "." and "/" .. cordon.glob.escape(scope) or nil,
     gitignore = true,
@@ -132,12 +128,25 @@ local function files_under(root, scope)
   end
   local paths, seen = {}, 0
   for entry in manifest:entries() do
-    paths[#paths + 1], seen = entry.kind == "file" and entry.path or nil, seen + 1
+    paths[#paths + 1], seen = entry.kind == "file" and prefix .. entry.path or nil, seen + 1
     if seen % 4096 == 0 then
       cordon.task.yield()
     end
   end
   return paths
+end
+
+-- grep knows no ignore rules, so it is told each file. As for ripgrep, a scope that is named is
+-- searched even if it is ignored.
+local function files_under(root, scope)
+  if (fs.stat(root .. "/" .. scope) or {}).kind == "file" then
+    return { scope }
+  end
+  local paths, problem = list_files(root, scope, "")
+  if paths and not paths[1] and scope ~= "." then
+    return list_files(root .. "/" .. scope, ".", scope .. "/")
+  end
+  return paths, problem
 end
 
 local function grep(root)
