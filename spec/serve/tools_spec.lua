@@ -347,7 +347,7 @@ describe("a served recipe", function()
       assert.equal("outside_grant", server:call("paths", arguments).error.code)
     end
     assert.equal("foreign_root", server:call("paths", nil, recipes).error.code)
-    assert.equal(require("cordon.hash").sha256 "one\n", server:call("hash", { paths = { "a.txt" } }).digest)
+    assert.equal(require("cordon.hash").sha256 "one\n", server:call("hash", { path = { "a.txt" } }).digest)
   end)
 
   it("takes no sandbox option from a caller", function()

@@ -66,12 +66,14 @@ local function changes(grant, baseline)
     summary = "List the files that were added, modified or deleted since the snapshot",
     run = function()
       local all, problem = baseline:changes()
-      if not all then
+      problem = problem or grant.survey()
+      if problem or not all then
         return nil, problem
       end
       local shown, total = json.array(), 0
       for _, change in ipairs(all) do
-        if not grant.denies(change.path) then
+        -- A change does not say whether it is to a file or to an empty directory.
+        if not (grant.denies(change.path) or grant.denies(change.path, true)) then
           total = total + 1
           shown[total] = total <= limits.changes and change or nil
         end

@@ -6,16 +6,15 @@ local limits = require "cordon.internal.serve.limits"
 
 ---@class cordon.serve.Grant
 ---@field root string canonical
----@field denies fun(relative: string, is_directory?: boolean): boolean hidden by the policy
+---@field denies fun(relative: string, is_directory?: boolean): boolean? hidden by the policy
+---@field survey fun(): cordon.Error? brings `denies` up to date; `resolve` calls it
 ---@field package spelling string the root as the launcher wrote it, made absolute
 local Grant = {}
 Grant.__index = Grant
 
 local MOST_LINKS = 40
 
-local function denies_nothing()
-  return false
-end
+local function nothing() end
 
 ---@param path string
 ---@return cordon.serve.Grant?, cordon.Error?
@@ -31,7 +30,8 @@ function Grant.open(path)
   end
   local spelling = fs.absolute(path)
   spelling = spelling and fs.realpath(spelling) == root and spelling or root
-  return setmetatable({ root = root, spelling = spelling, denies = denies_nothing }, Grant)
+  local self = { root = root, spelling = spelling, denies = nothing, survey = nothing }
+  return setmetatable(self, Grant)
 end
 
 local function outside(path)
@@ -46,6 +46,16 @@ local function respell(self, path)
   return path
 end
 
+-- What is absent is denied if either kind would be, or the refusal would tell that it exists.
+local function is_denied(self, place)
+  local relative = place:sub(#self.root + 2)
+  if relative == "" or self.denies == nothing then
+    return false
+  end
+  local kind = (fs.stat(place, { follow = false }) or {}).kind
+  return self.denies(relative, kind == "directory") or (not kind and self.denies(relative, true))
+end
+
 -- Nothing outside the root is looked at, so no answer tells what exists there. The directories
 -- above the root are known to be no links, and may be passed through.
 local function follow(self, path)
@@ -58,6 +68,8 @@ local function follow(self, path)
     local target = inside and fs.readlink(place)
     if not inside and not fs.contains(place, self.root) then
       return outside(path)
+    elseif inside and is_denied(self, place) then
+      return nil, errors.refused("path_denied", "the policy denies reading " .. path)
     elseif not target then
       here = place
     elseif links == MOST_LINKS then
@@ -81,16 +93,11 @@ function Grant:resolve(path)
   if #path > limits.path_bytes then
     return nil, errors.new("too_large", ("a path may have %d bytes"):format(limits.path_bytes))
   end
-  local relative, problem = follow(self, path)
-  if not relative or relative == "." then
-    return relative, problem
+  local problem = self.survey()
+  if problem then
+    return nil, problem
   end
-  -- What is absent is refused if either kind would be, or the refusal would tell that it exists.
-  local kind = (fs.stat(self:absolute(relative), { follow = false }) or {}).kind
-  if self.denies(relative, kind == "directory") or (not kind and self.denies(relative, true)) then
-    return nil, errors.refused("path_denied", "the policy denies reading " .. path)
-  end
-  return relative
+  return follow(self, path)
 end
 
 ---@param relative string as `resolve` gives it

@@ -4,6 +4,7 @@ local Baseline = require "cordon.internal.serve.baseline"
 local Grant = require "cordon.internal.serve.grant"
 local Runtime = require "cordon.internal.serve.runtime"
 local builtin = require "cordon.internal.serve.builtin"
+local json = require "cordon.json"
 local limits = require "cordon.internal.serve.limits"
 local recipes = require "cordon.internal.recipe"
 local served = require "cordon.internal.serve.served"
@@ -35,7 +36,35 @@ end
 --- The tools that the launcher's flags add.
 local function launchers_tools(grant, options)
   local turn = task.semaphore(limits.commands)
-  return served.tools(grant, options.recipes or {}, turn)
+  local tools, problem = served.tools(grant, options.recipes or {}, turn)
+  if not (tools and options.policy and options.policy[1]) then
+    return tools, problem
+  end
+  local policy, invalid = require("cordon.policy").load(options.policy)
+  if not policy then
+    return nil, invalid
+  end
+  local exec = require "cordon.internal.serve.exec"
+  exec.hide(grant, policy)
+  table.insert(tools, 1, exec.tool(grant, policy, turn))
+  return tools
+end
+
+local function describe_toolchains(root)
+  local detected, problem = recipes.call("detect", { dir = root })
+  if not detected then
+    require("cordon.report").notice("no toolchain is named to clients: " .. tostring(problem))
+    return nil
+  end
+  local lines = {}
+  for _, found in ipairs(detected.toolchains) do
+    local heading = "The workspace is a %s project (%s), managed with %s. Its commands:"
+    lines[#lines + 1] = heading:format(found.ecosystem, found.marker, found.package_manager)
+    for name, argv in json.pairs(found.commands) do
+      lines[#lines + 1] = ("- %s: %s"):format(name, table.concat(argv, " "))
+    end
+  end
+  return lines[1] and table.concat(lines, "\n")
 end
 
 local function listen(server, options)
@@ -62,6 +91,7 @@ local function own(grant, runtime, tools, options)
     return problem
   end
   local server = { grant = grant, runtime = runtime, tools = {}, definitions = {}, running = 0 }
+  server.instructions = describe_toolchains(grant.root)
   add_tools(server, builtin.tools(grant, baseline))
   add_tools(server, tools)
   return listen(server, options)

@@ -1,0 +1,100 @@
+-- What a policy adds to a server: the `exec` tool, and the paths that the other tools must not show.
+
+local fs = require "cordon.fs"
+local glob = require "cordon.glob"
+local task = require "cordon.task"
+
+local exec = {}
+
+-- Finding the links takes a walk of the whole workspace, which a burst of calls can share.
+local FRESH_SECONDS = 2
+
+local function matcher(lists)
+  local compiled = {}
+  for index, list in ipairs(lists) do
+    compiled[index] = assert(glob.compile(list))
+  end
+  return function(path)
+    for _, patterns in ipairs(compiled) do
+      if patterns:match(path) then
+        return true
+      end
+    end
+    return false
+  end
+end
+
+--- The set of places in the workspace that denied links lead to, which a sandbox hides too.
+local function link_targets(policy, root)
+  local denied, problem = policy:denied_paths(root)
+  if not denied then
+    return nil, problem
+  end
+  local targets = {}
+  for _, path in ipairs(denied.read) do
+    local place = root .. "/" .. path
+    local real = fs.readlink(place) and fs.realpath(place)
+    if real and real ~= root and fs.contains(root, real) then
+      targets[real:sub(#root + 2)] = true
+    end
+  end
+  return targets
+end
+
+local function lies_in(targets, path)
+  while path and not targets[path] do
+    path = path:match "^(.*)/"
+  end
+  return path ~= nil
+end
+
+--- Makes the grant hide what the policy's layers deny reading.
+---@param grant cordon.serve.Grant
+---@param policy cordon.Policy
+function exec.hide(grant, policy)
+  local lists = require("cordon.internal.policy.confine").patterns(policy.layers, "deny_read")
+  if not lists[1] then
+    return
+  end
+  local matches, targets, found_at, turn = matcher(lists), {}, -math.huge, task.semaphore(1)
+  function grant.survey()
+    local _ <close> = turn:acquire()
+    if task.now() - found_at > FRESH_SECONDS then
+      local found, problem = link_targets(policy, grant.root)
+      if not found then
+        return problem
+      end
+      targets, found_at = found, task.now()
+    end
+  end
+  function grant.denies(path, is_directory)
+    return matches(is_directory and path .. "/" or path)
+      or (next(targets) ~= nil and lies_in(targets, path))
+  end
+end
+
+---@param grant cordon.serve.Grant
+---@param policy cordon.Policy
+---@param turn cordon.Semaphore
+---@return cordon.serve.Tool
+function exec.tool(grant, policy, turn)
+  local recipe = require("cordon").recipe {
+    summary = "Run a command in a sandbox, at the root of the workspace",
+    description = "The operator's policy decides whether it may start. No shell reads the "
+      .. "arguments. Its changes to the workspace are kept once it has exited.",
+    input = { { "argv", type = "argv", required = true, help = "the program and its arguments" } },
+    run = function(input)
+      -- The caller is the one being asked about, so nobody can approve.
+      return policy:exec { argv = input.argv, workspace = grant.root, approve = "none" }
+    end,
+    exit = function(result)
+      return result.code == 0 and 0 or 1
+    end,
+  }
+  local function observation(result)
+    return result.observation
+  end
+  return { name = "exec", recipe = recipe, turn = turn, text = observation }
+end
+
+return exec

@@ -1,0 +1,125 @@
+local support = require "support"
+
+local scene = dofile(support.source_dir .. "/spec/serve/scene.lua")
+
+local POLICY = [[return {
+  default = "ask",
+  layers = { {
+    name = "team",
+    allow = { "cat", "touch", "sleep", "printf", "ls", "absent-program" },
+    deny = { "rm" },
+    deny_read = { ".env", "*.pem", "private/" },
+  } },
+}]]
+
+describe("a server with a policy", function()
+  local server
+
+  setup(function()
+    local policy = support.write(support.tmpdir() .. "/team.lua", POLICY)
+    server = scene.start {
+      flags = { "--policy", policy },
+      files = {
+        ["a.txt"] = "needle\n",
+        ["Cargo.toml"] = "[package]\n",
+        ["certs/site.pem"] = "needle\n",
+        ["private/notes"] = "needle\n",
+        ["config/real"] = "needle\n",
+        [".env"] = support.link "config/real",
+        alias = support.link "certs/site.pem",
+      },
+    }
+  end)
+
+  local function exec(...)
+    return server:call("exec", { argv = { ... } })
+  end
+
+  it("has an exec tool that takes an argv and nothing else", function()
+    local tool = server:post(scene.stateless "tools/list").json.result.tools[5]
+    local argv = tool.inputSchema.properties.argv
+    assert.same({ "exec", { "argv" } }, { tool.name, tool.inputSchema.required })
+    assert.same({ argv = argv }, tool.inputSchema.properties)
+    assert.same({ "array", { type = "string" } }, { argv.type, argv.items })
+    for _, arguments in ipairs {
+      { argv = "ls" },
+      { argv = { "ls", 1 } },
+      { argv = { "ls" }, workspace = "/" },
+      { argv = { "ls" }, approve = "all" },
+      {},
+    } do
+      assert.matches("_input$", server:call("exec", arguments).error.code)
+    end
+    assert.is_true(select(2, exec "").isError)
+    assert.equal(-32602, scene.start():post(scene.calling("exec", { argv = { "ls" } })).json.error.code)
+  end)
+
+  it("runs what is allowed, gives the observation and keeps the changes", function()
+    local ran, result = exec("printf", "%s", "$(a); b")
+    assert.same({ "$(a); b", 0, false }, { ran.stdout, ran.code, result.isError })
+    assert.same({ { type = "text", text = ran.observation } }, result.content)
+    assert.equal(0, exec("touch", "made").code)
+    assert.same({ { path = "made", kind = "added" } }, server:call("changes").changes)
+  end)
+
+  it("gives an observation for a refusal, a failure and a missing program", function()
+    for _, argv in ipairs { { "rm", "a.txt" }, { "mv", "a.txt", "b" } } do
+      local refused, result = exec(table.unpack(argv))
+      assert.same({ "policy_denied", true }, { refused.error.code, result.isError })
+      assert.equal(refused.observation, result.content[1].text)
+    end
+    assert.is_true(support.exists(server.workspace .. "/a.txt"))
+    assert.matches("No such file", select(2, exec("cat", "absent")).content[1].text)
+    assert.equal("command_not_found", exec("absent-program").error.code)
+  end)
+
+  it("keeps its audit log in the runtime, which no command sees", function()
+    assert.not_equal(0, exec("cat", server.runtime .. "/token").code)
+    local shown = support.cordon { "audit", "show", env = { CORDON_STATE = server.runtime } }
+    assert.matches("/token", shown.stdout)
+    assert.is_false(support.exists(support.state_dir()))
+  end)
+
+  it("hides denied paths from every tool, through links too", function()
+    local found = server:call("search", { query = "needle" })
+    assert.same({ 1, "a.txt" }, { found.total_matches, found.results[1].path })
+    for _, path in ipairs { "certs/site.pem", "private/notes", ".env", "config/real", "alias" } do
+      assert.equal("path_denied", server:call("read", { path = path }).refused, path)
+      assert.equal("path_denied", server:call("search", { query = "n", scope = path }).refused)
+      assert.equal("", exec("cat", path).stdout)
+    end
+    assert.equal("path_denied", server:call("read", { path = "absent.pem" }).refused)
+    assert.equal("needle\n", exec("cat", "a.txt").stdout)
+    local before = server:call("changes").total_changes
+    support.write(server.workspace .. "/new.pem", "")
+    assert.equal(before, server:call("changes").total_changes)
+
+    local open = scene.start { workspace = server.workspace }
+    assert.equal(4, open:call("search", { query = "needle" }).total_matches)
+  end)
+
+  it("ends a command whose caller has left", function()
+    local time = scene.nap_time()
+    local client = server:connect(server:posting(scene.calling("exec", { argv = { "sleep", time } })))
+    support.wait_until(function()
+      return scene.is_napping(time)
+    end)
+    client:close()
+    support.wait_until(function()
+      return not scene.is_napping(time)
+    end, "the command to end", 20)
+  end)
+
+  it("names the toolchain and its commands in both eras", function()
+    local instructions = server:post(scene.initialize "2025-06-18").json.result.instructions
+    assert.matches("cargo project %(Cargo.toml%).*test: cargo test", instructions)
+    assert.equal(instructions, server:post(scene.stateless "server/discover").json.result.instructions)
+  end)
+
+  it("does not start on a policy that is wrong", function()
+    local policy = support.write(support.tmpdir() .. "/bad.lua", "return { defualt = 'allow' }")
+    local result = support.cordon(scene.command { flags = { "--policy", policy } })
+    assert.equal(2, result.code)
+    assert.matches("defualt", result.stderr)
+  end)
+end)
