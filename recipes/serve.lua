@@ -5,7 +5,8 @@ local cordon = require "cordon"
 local STOPPING = { [1] = "SIGHUP", [2] = "SIGINT", [15] = "SIGTERM" }
 
 local function announce(server)
-  local where = server.url and ("at %s; the token is in %s/token"):format(server.url, server.runtime)
+  local where = server.url
+    and ("at %s; the token is in %s/token"):format(server.url, server.runtime)
   cordon.report.notice(("serving %s %s"):format(server.workspace, where or "on stdio"))
 end
 

@@ -168,10 +168,11 @@ static int load_plugin(cd_work *work) {
 /* Gives the listener, a descriptor to wait for and the port. */
 static int push_listener(lua_State *L, cd_work *work) {
     static const luaL_Reg methods[] = {
-        {"run", listener_run},       {"rest", listener_rest},   {"describe", listener_describe},
-        {"fields", listener_fields}, {"trust", listener_trust}, {"proceed", listener_proceed},
-        {"reply", listener_reply},   {"write", listener_write}, {"close", listener_close},
-        {NULL, NULL},
+        {"run", listener_run},           {"rest", listener_rest},
+        {"describe", listener_describe}, {"fields", listener_fields},
+        {"trust", listener_trust},       {"proceed", listener_proceed},
+        {"reply", listener_reply},       {"write", listener_write},
+        {"close", listener_close},       {NULL, NULL},
     };
     start_work *start = (start_work *)work;
     handle *self = cd_new_object(L, LISTENER, sizeof *self, 0, methods);

@@ -30,14 +30,18 @@ end
 ---@param media_type string such as "image/png"
 ---@return table
 function content.image(bytes, media_type)
-  return (block({ type = "image", data = encoded(bytes), mimeType = media_type }, bytes, media_type))
+  return (
+    block({ type = "image", data = encoded(bytes), mimeType = media_type }, bytes, media_type)
+  )
 end
 
 ---@param bytes string
 ---@param media_type string such as "audio/wav"
 ---@return table
 function content.audio(bytes, media_type)
-  return (block({ type = "audio", data = encoded(bytes), mimeType = media_type }, bytes, media_type))
+  return (
+    block({ type = "audio", data = encoded(bytes), mimeType = media_type }, bytes, media_type)
+  )
 end
 
 --- A document: as text if it is UTF-8 with no NUL, and otherwise as base64.

@@ -35,7 +35,7 @@ function serve.run(options)
     error("options 'workspace' and 'runtime' are required", 2)
   elseif (options.port or 0) & 0xFFFF ~= (options.port or 0) then
     error("option 'port' must be from 0 to 65535", 2)
-  elseif options.rate and not (options.rate >= 1) then
+  elseif options.rate and options.rate < 1 then
     error("option 'rate' must be at least 1", 2)
   elseif options.stdio and (options.port or options.rate) then
     local flag = options.port and "--port" or "--rate"

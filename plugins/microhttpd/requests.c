@@ -199,7 +199,7 @@ static ssize_t read_stream(void *user, uint64_t position, char *bytes, size_t ro
 
 static struct MHD_Response *make_response(cd_slot *slot, const cd_listener_reply *reply) {
     struct MHD_Response *response =
-        reply->body ? MHD_create_response_from_buffer(reply->length, (void *)(uintptr_t)reply->body,
+        reply->body ? MHD_create_response_from_buffer(reply->length, (void *)reply->body,
                                                       MHD_RESPMEM_MUST_COPY)
                     : MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK, read_stream,
                                                         slot, NULL);

@@ -44,10 +44,12 @@ describe("the boundary", function()
   it("answers 401 on every route without the token", function()
     local good = "Bearer " .. server.token
     local wrong = { false, "", good .. "0", good:sub(1, -2), server.token, { good, good } }
-    for _, route in ipairs { "POST /mcp", "DELETE /mcp", "GET /sse", "GET /api/instances", "GET /x" } do
+    local routes = { "POST /mcp", "DELETE /mcp", "GET /sse", "GET /api/instances", "GET /x" }
+    for _, route in ipairs(routes) do
       local method, path = route:match "(.*) (.*)"
       for _, value in ipairs(wrong) do
-        local reply = server:send(method, path .. "?token=" .. server.token, { Authorization = value })
+        local reply =
+          server:send(method, path .. "?token=" .. server.token, { Authorization = value })
         assert.equal(401, reply.status)
         assert.matches("^Bearer", reply.headers["www-authenticate"])
       end
@@ -88,7 +90,10 @@ describe("the boundary", function()
     assert.equal(200, server:send("POST", "/mcp", nil, padded(LIMIT)).status)
     assert.equal(413, server:send("POST", "/mcp", nil, padded(LIMIT + 1)).status)
     assert.equal(413, server:send("POST", "/mcp", { ["Content-Length"] = 1 << 40 }).status)
-    assert.equal(200, server:send("POST", "/mcp", { Expect = "100-continue" }, padded(1e5 // 1)).status)
+    assert.equal(
+      200,
+      server:send("POST", "/mcp", { Expect = "100-continue" }, padded(1e5 // 1)).status
+    )
   end)
 
   it("holds a chunked body to the same limit", function()

@@ -51,7 +51,10 @@ describe("a server with a policy", function()
       assert.matches("_input$", server:call("exec", arguments).error.code)
     end
     assert.is_true(select(2, exec "").isError)
-    assert.equal(-32602, scene.start():post(scene.calling("exec", { argv = { "ls" } })).json.error.code)
+    assert.equal(
+      -32602,
+      scene.start():post(scene.calling("exec", { argv = { "ls" } })).json.error.code
+    )
   end)
 
   it("runs what is allowed, gives the observation and keeps the changes", function()
@@ -100,7 +103,8 @@ describe("a server with a policy", function()
 
   it("ends a command whose caller has left", function()
     local time = scene.nap_time()
-    local client = server:connect(server:posting(scene.calling("exec", { argv = { "sleep", time } })))
+    local client =
+      server:connect(server:posting(scene.calling("exec", { argv = { "sleep", time } })))
     support.wait_until(function()
       return scene.is_napping(time)
     end)
@@ -112,8 +116,11 @@ describe("a server with a policy", function()
 
   it("names the toolchain and its commands in both eras", function()
     local instructions = server:post(scene.initialize "2025-06-18").json.result.instructions
-    assert.matches("cargo project %(Cargo.toml%).*test: cargo test", instructions)
-    assert.equal(instructions, server:post(scene.stateless "server/discover").json.result.instructions)
+    assert.matches("cargo toolchain %(Cargo.toml%).*test: cargo test", instructions)
+    assert.equal(
+      instructions,
+      server:post(scene.stateless "server/discover").json.result.instructions
+    )
   end)
 
   it("does not start on a policy that is wrong", function()

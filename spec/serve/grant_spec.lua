@@ -66,18 +66,21 @@ describe("the grant", function()
     assert.equal("750", support.mode(server.runtime))
   end)
 
-  it("refuses a runtime and a workspace that overlap, by any spelling, and makes nothing", function()
-    local top = support.tree { app = { ["a.txt"] = "" } }
-    local link = support.tree { link = support.link(top .. "/app") } .. "/link"
-    for _, runtime in ipairs { top .. "/app", top .. "/app/x/y", link .. "/x", top } do
-      local status, code = refusal { workspace = top .. "/app", runtime = runtime }
-      assert.same({ 2, "runtime_overlaps" }, { status, code })
+  it(
+    "refuses a runtime and a workspace that overlap, by any spelling, and makes nothing",
+    function()
+      local top = support.tree { app = { ["a.txt"] = "" } }
+      local link = support.tree { link = support.link(top .. "/app") } .. "/link"
+      for _, runtime in ipairs { top .. "/app", top .. "/app/x/y", link .. "/x", top } do
+        local status, code = refusal { workspace = top .. "/app", runtime = runtime }
+        assert.same({ 2, "runtime_overlaps" }, { status, code })
+      end
+      local _, code = refusal { workspace = top .. "/app", env = { TMPDIR = top .. "/app" } }
+      assert.equal("runtime_overlaps", code)
+      assert.same({ app = { ["a.txt"] = "" } }, support.read_tree(top))
+      scene.start { workspace = top .. "/app", runtime = top .. "/app-runtime" }
     end
-    local _, code = refusal { workspace = top .. "/app", env = { TMPDIR = top .. "/app" } }
-    assert.equal("runtime_overlaps", code)
-    assert.same({ app = { ["a.txt"] = "" } }, support.read_tree(top))
-    scene.start { workspace = top .. "/app", runtime = top .. "/app-runtime" }
-  end)
+  )
 
   it("refuses another workspace and changes no byte, whether or not its owner lives", function()
     local server = scene.start()
@@ -103,7 +106,10 @@ describe("the grant", function()
     local second = scene.start { workspace = first.workspace, runtime = first.runtime }
     assert.equal(first.token, second.token)
     local instances = second:send("GET", "/api/instances").json.instances
-    assert.same({ 1, second.process.pid, second.url }, { #instances, instances[1].pid, instances[1].url })
+    assert.same(
+      { 1, second.process.pid, second.url },
+      { #instances, instances[1].pid, instances[1].url }
+    )
   end)
 
   for _, name in ipairs { "workspace.json", "instances.json", "snapshot", "token" } do
@@ -115,7 +121,8 @@ describe("the grant", function()
       for _, damaged in ipairs { "", whole:sub(1, #whole // 2), "{}" } do
         support.write(path, damaged, "600")
         local before = state_of(server.runtime)
-        local status, code, message = refusal { workspace = server.workspace, runtime = server.runtime }
+        local status, code, message =
+          refusal { workspace = server.workspace, runtime = server.runtime }
         assert.same({ 2, "state_corrupt" }, { status, code })
         assert.matches(path, message, 1, true)
         assert.same(before, state_of(server.runtime))
@@ -153,7 +160,8 @@ describe("the grant", function()
     end
     local server = scene.start { workspace = workspace, runtime = runtime }
     assert.equal(support.read(fixture .. "token"), server.token)
-    local expected = { { path = "gone.txt", kind = "deleted" }, { path = "new.txt", kind = "added" } }
+    local expected =
+      { { path = "gone.txt", kind = "deleted" }, { path = "new.txt", kind = "added" } }
     assert.same(expected, server:call("changes").changes)
   end)
 end)
@@ -174,7 +182,8 @@ describe("after SIGKILL", function()
       support.skip "the leak checker cannot run under strace"
     end
     local killed = 0
-    for _, call in ipairs { "mkdir,mkdirat", "flock", "linkat", "rename,renameat", "fsync,fdatasync" } do
+    local calls = { "mkdir,mkdirat", "flock", "linkat", "rename,renameat", "fsync,fdatasync" }
+    for _, call in ipairs(calls) do
       for nth = 1, 20 do
         local place = { workspace = fill(support.tmpdir(), "a"), flags = { "--stdio" } }
         local inject = ("inject=?%s:signal=KILL:when=%d"):format(call:gsub(",", ",?"), nth)

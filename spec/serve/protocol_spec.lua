@@ -38,7 +38,10 @@ describe("MCP over HTTP", function()
     it("speaks " .. revision, function()
       local session = server:session(revision)
       assert.matches("^" .. ("%x"):rep(32) .. "$", session["Mcp-Session-Id"])
-      assert.equal('{"id":1,"jsonrpc":"2.0","result":{}}', server:post(scene.request "ping", session).body)
+      assert.equal(
+        '{"id":1,"jsonrpc":"2.0","result":{}}',
+        server:post(scene.request "ping", session).body
+      )
       local result = server:post(call("echo", { text = "é" }), session).json.result
       assert.same({ text = "é" }, result.structuredContent)
       assert.same({ { type = "text", text = '{"text":"é"}' } }, result.content)
@@ -70,7 +73,10 @@ describe("MCP over HTTP", function()
     local function status(version)
       return server:post(scene.request "tools/list", { ["MCP-Protocol-Version"] = version }).status
     end
-    assert.same({ 400, 400, 200 }, { status "2025-06-18", status "1999-01-01", status "2024-11-05" })
+    assert.same(
+      { 400, 400, 200 },
+      { status "2025-06-18", status "1999-01-01", status "2024-11-05" }
+    )
   end)
 
   it("speaks 2026-07-28, with no session", function()
@@ -129,7 +135,10 @@ describe("MCP over HTTP", function()
     local session = server:session "2025-11-25"
     local messages = server:post(call("chatty", nil, 1, { progressToken = "t" }), session).messages
     assert.same({ level = "info", logger = "chatty", data = "begun" }, messages[1].params)
-    assert.same({ progressToken = "t", progress = 2, total = 2, message = "first" }, messages[2].params)
+    assert.same(
+      { progressToken = "t", progress = 2, total = 2, message = "first" },
+      messages[2].params
+    )
     assert.same({ 3, 3 }, { messages[3].params.progress, messages[3].params.total })
     assert.is_true(messages[4].result.structuredContent.done)
 
@@ -139,7 +148,9 @@ describe("MCP over HTTP", function()
     assert.same({}, server:post(message).messages)
     message.params._meta["io.modelcontextprotocol/logLevel"] = "debug"
     assert.equal(2, #server:post(message).messages)
-    assert.is_true(server:post(message, { Accept = "application/json" }).json.result.structuredContent.done)
+    assert.is_true(
+      server:post(message, { Accept = "application/json" }).json.result.structuredContent.done
+    )
   end)
 
   it("speaks the HTTP+SSE transport of 2024-11-05", function()
@@ -240,7 +251,9 @@ describe("MCP over stdio", function()
   it("speaks 2026-07-28, and answers all of a pipeline with nothing else on stdout", function()
     local process, client = start()
     for id = 1, 300 do
-      client.tell(scene.calling(id == 1 and "chatty" or "echo", id > 1 and { text = "" } or nil, id))
+      client.tell(
+        scene.calling(id == 1 and "chatty" or "echo", id > 1 and { text = "" } or nil, id)
+      )
     end
     process:close_stdin()
     local result, count = process:wait(), 0

@@ -12,7 +12,10 @@ local function paths_of(found)
 end
 
 local function assert_refused(code, found, result)
-  assert.same({ code, {}, 0, true }, { found.refused, found.results, found.total_matches, result.isError })
+  assert.same(
+    { code, {}, 0, true },
+    { found.refused, found.results, found.total_matches, result.isError }
+  )
   assert.is_nil(found.text)
 end
 
@@ -73,7 +76,8 @@ for _, searcher in ipairs { "ripgrep", "grep" } do
     end)
 
     it("keeps to a scope", function()
-      for _, scope in ipairs { "src", "./src/", "src/a.c", server.workspace .. "/src", "many/../src" } do
+      local scopes = { "src", "./src/", "src/a.c", server.workspace .. "/src", "many/../src" }
+      for _, scope in ipairs(scopes) do
         assert.same({ "src/a.c" }, paths_of(search("needle", { scope = scope })))
       end
       assert.same({ "build/out.txt" }, paths_of(search("needle", { scope = "build" })))
@@ -99,7 +103,9 @@ for _, searcher in ipairs { "ripgrep", "grep" } do
     it("cuts a long line around its match, and carries bytes that are not UTF-8", function()
       local results = search("pin").results
       assert.matches("épiné", results[1].text)
-      assert.is_true(results[1].truncated and #results[1].text <= 500 and not results[1].text_base64)
+      assert.is_true(
+        results[1].truncated and #results[1].text <= 500 and not results[1].text_base64
+      )
       assert.same({ path = "long.txt", line = 2, text = "pin" }, results[2])
       assert.equal("Y2Fm6SBjcmVtYQ==", search("crema").results[1].text_base64)
     end)
@@ -136,14 +142,18 @@ describe("read", function()
   end
 
   it("gives a file, or a range of its lines", function()
-    local whole = { path = "abc", text = "a\nb\r\nc", start_line = 1, end_line = 3, total_lines = 3 }
+    local whole =
+      { path = "abc", text = "a\nb\r\nc", start_line = 1, end_line = 3, total_lines = 3 }
     whole.truncated = false
     assert.same(whole, read "abc")
     local middle = read("abc", 2, 2)
     assert.same({ "b\r\n", 3, false }, { middle.text, middle.next_line, middle.truncated })
     assert.same({ "", 3 }, { read("abc", 9).text, read("abc", 9).total_lines })
     assert.same({ "", 0 }, { read("empty").text, read("empty").total_lines })
-    assert.same({ "0123456789\n", 50000 }, { read("lines", 50000).text, read("lines", 50000).total_lines })
+    assert.same(
+      { "0123456789\n", 50000 },
+      { read("lines", 50000).text, read("lines", 50000).total_lines }
+    )
     assert.same({ "hi\n", "hi\n" }, { read("utf16").text, read("bom").text })
   end)
 
@@ -226,7 +236,8 @@ describe("a caller", function()
       assert_refused("foreign_root", server:call("read", { path = "sub/a.txt" }, root))
       assert.equal("foreign_root", server:call("changes", nil, root).refused)
     end
-    for _, root in ipairs { server.workspace, server.workspace .. "/", server.workspace .. "/sub" } do
+    local roots = { server.workspace, server.workspace .. "/", server.workspace .. "/sub" }
+    for _, root in ipairs(roots) do
       assert.same({ "sub/a.txt" }, paths_of(server:call("search", { query = "needle" }, root)))
     end
   end)
@@ -249,7 +260,8 @@ end)
 
 describe("changes and refresh", function()
   it("count from the snapshot, which only an exact refresh moves", function()
-    local place = { files = { [".gitignore"] = "*.o\n", old = "1", same = "1", ["sub/edited"] = "1" } }
+    local place =
+      { files = { [".gitignore"] = "*.o\n", old = "1", same = "1", ["sub/edited"] = "1" } }
     local server = scene.start(place)
     local root = server.workspace
     assert.same({ changes = {}, total_changes = 0 }, (server:call "changes"))
@@ -341,23 +353,39 @@ describe("a served recipe", function()
 
   it("gets paths inside the grant, and the runtime for its state", function()
     local root = server.workspace
-    local expected = { one = root .. "/a.txt", more = { root .. "/new/file", root }, state = server.runtime }
+    local expected =
+      { one = root .. "/a.txt", more = { root .. "/new/file", root }, state = server.runtime }
     assert.same(expected, (server:call("paths", { more = { "new/file", "." } })))
-    for _, arguments in ipairs { { one = "../x" }, { more = { "a.txt", recipes } }, { more = "/" } } do
+    local escapes = { { one = "../x" }, { more = { "a.txt", recipes } }, { more = "/" } }
+    for _, arguments in ipairs(escapes) do
       assert.equal("outside_grant", server:call("paths", arguments).error.code)
     end
     assert.equal("foreign_root", server:call("paths", nil, recipes).error.code)
-    assert.equal(require("cordon.hash").sha256 "one\n", server:call("hash", { path = { "a.txt" } }).digest)
+    assert.equal(
+      require("cordon.hash").sha256 "one\n",
+      server:call("hash", { path = { "a.txt" } }).digest
+    )
   end)
 
   it("takes no sandbox option from a caller", function()
-    for name, value in pairs { read = { "/" }, net = "host", isolation = "none", sandbox = {}, timeout = 1 } do
+    for name, value in pairs {
+      read = { "/" },
+      net = "host",
+      isolation = "none",
+      sandbox = {},
+      timeout = 1,
+    } do
       assert.equal("unknown_input", server:call("paths", { [name] = value }).error.code)
     end
   end)
 
   it("reports each kind of failure as an error of the tool", function()
-    for how, code in pairs { no = false, refused = "closed_today", raised = "lua_error", odd = "lua_error" } do
+    for how, code in pairs {
+      no = false,
+      refused = "closed_today",
+      raised = "lua_error",
+      odd = "lua_error",
+    } do
       local structured, result = server:call("ends", { how = how })
       assert.same({ true, code }, { result.isError, (structured.error or {}).code or false })
     end

@@ -43,8 +43,10 @@ local function throughput(mode, clients, what)
     peer = PEER,
     unit = "calls/s",
     at_least = 3,
-    method = ("Medians of 3 rounds, in turn, of 10,000 calls on %d connections; every reply is "
-      .. "checked, and one error fails it"):format(clients),
+    method = (
+      "Medians of 3 rounds, in turn, of 10,000 calls on %d connections; every reply is "
+      .. "checked, and one error fails it"
+    ):format(clients),
     measure = function()
       local rates = { rate_of(ours(), mode, clients), rate_of(theirs(mode), mode, clients) }
       return bench.interleave(rates, 3)

@@ -34,7 +34,8 @@ describe("the official client", function()
   } do
     local sdk, transport, revision = table.unpack(case)
     it(("(%s) uses the tools over %s"):format(sdk, transport), function()
-      local where, target = place(transport == "stdio" and "--stdio" or "--port=0"), nil
+      local where = place(transport == "stdio" and "--stdio" or "--port=0")
+      local target
       if transport == "stdio" then
         target = { support.program, table.unpack(scene.command(where)) }
       else
@@ -44,8 +45,14 @@ describe("the official client", function()
       local argv = { HERE .. "/client.cjs", sdk, transport, where.workspace, table.unpack(target) }
       local seen = support.decode(support.output(node("mcp-clients", argv)))
       assert.equal(revision, seen.revision)
-      assert.same({ "search", "read", "changes", "refresh", "exec" }, { table.unpack(seen.tools, 1, 5) })
-      assert.same({ FOUND, "needle\n", true }, { seen.search.results, seen.exec.stdout, seen.refresh.ok })
+      assert.same(
+        { "search", "read", "changes", "refresh", "exec" },
+        { table.unpack(seen.tools, 1, 5) }
+      )
+      assert.same(
+        { FOUND, "needle\n", true },
+        { seen.search.results, seen.exec.stdout, seen.refresh.ok }
+      )
       assert.same({ 0, 50, 100 }, seen.progress)
       assert.matches("go test", seen.instructions)
     end)
@@ -56,7 +63,8 @@ describe("a command-line client", function()
   it("(the Inspector) searches", function()
     local server = scene.start(place())
     local launcher = support.npm "mcp-inspector" .. "/node_modules/.bin/mcp-inspector"
-    local argv = { launcher, "--cli", server.url, "--header", "Authorization: Bearer " .. server.token }
+    local argv =
+      { launcher, "--cli", server.url, "--header", "Authorization: Bearer " .. server.token }
     local call = { "--method", "tools/call", "--tool-name", "search", "--tool-arg", "query=needle" }
     local printed = support.output(node("mcp-inspector", table.move(call, 1, 6, 6, argv)))
     assert.same(FOUND, support.decode(printed).structuredContent.results)
@@ -83,7 +91,8 @@ describe("the conformance suite", function()
 
   setup(function()
     local server = scene.start(place())
-    local proxy = support.start(node("mcp-conformance", { HERE .. "/proxy.cjs", server.port, server.token }))
+    local proxy =
+      support.start(node("mcp-conformance", { HERE .. "/proxy.cjs", server.port, server.token }))
     url = ("http://127.0.0.1:%s/mcp"):format(proxy:read_line())
   end)
 
@@ -95,7 +104,8 @@ describe("the conformance suite", function()
     for scenario in scenarios:gmatch "%S+" do
       it(("passes the server in %s of %s"):format(scenario, revision), function()
         local program = support.npm "mcp-conformance" .. "/node_modules/.bin/conformance"
-        local argv = { program, "server", "--url", url, "--scenario", scenario, "--spec-version", revision }
+        local argv =
+          { program, "server", "--url", url, "--scenario", scenario, "--spec-version", revision }
         local result = support.run(node("mcp-conformance", argv))
         local output = result.stdout .. result.stderr
         assert.equal(0, result.code, output)

@@ -30,7 +30,7 @@ function Baseline.open(directory, root)
       return nil, errors.usage(code, problem.message, hint)
     end
   end
-  return setmetatable(self, Baseline)
+  return setmetatable(self, Baseline), nil
 end
 
 local function take(self)
@@ -59,8 +59,10 @@ end
 function Baseline:refresh()
   local _ <close> = self.turn:acquire()
   local manifest, problem = take(self)
-  -- Shielded, so that the one in memory is always the one on disk.
-  problem = problem or select(2, task.shield(manifest.save, manifest, self.file))
+  if manifest then
+    -- Shielded, so that the one in memory is always the one on disk.
+    problem = select(2, task.shield(manifest.save, manifest, self.file))
+  end
   if problem then
     return nil, problem
   elseif self.manifest then

@@ -1,4 +1,4 @@
--- The tools that every server has. They are recipes, so they get schemas and validation as others do.
+-- The tools that every server has. They are recipes, and so get schemas and validation.
 
 local errors = require "cordon.errors"
 local json = require "cordon.json"
@@ -41,14 +41,22 @@ local function search(grant)
     end,
   }
   local turn = task.semaphore(limits.searches)
-  return { name = "search", recipe = recipe, annotations = READS, refusal = nothing_found, turn = turn }
+  return {
+    name = "search",
+    recipe = recipe,
+    annotations = READS,
+    refusal = nothing_found,
+    turn = turn,
+  }
 end
 
 local function read(grant)
   local recipe = declare {
     summary = "Read lines of a text file in the workspace",
-    description = ("Gives up to %d lines or %d KiB. Where more follows, next_line is the "
-      .. "start_line to go on from."):format(limits.read_lines, limits.read_bytes >> 10),
+    description = (
+      "Gives up to %d lines or %d KiB. Where more follows, next_line is the "
+      .. "start_line to go on from."
+    ):format(limits.read_lines, limits.read_bytes >> 10),
     input = {
       { "path", type = "path", required = true, help = "relative to the workspace" },
       { "start_line", type = "integer", min = 1, default = 1, help = "the first line, from 1" },
@@ -89,6 +97,7 @@ local function refresh(grant, baseline)
     summary = "Take the snapshot of the workspace again, so that changes counts from now",
     description = "The caller must have stated its root, and that and path must be the workspace.",
     input = { { "path", type = "path", required = true, help = "the workspace: " .. grant.root } },
+    ---@param call table
     run = function(input, call)
       local standing = grant:standing(call.caller_root)
       if standing == "unknown" then
@@ -103,7 +112,13 @@ local function refresh(grant, baseline)
     end,
   }
   local hints = { destructiveHint = false, idempotentHint = true, openWorldHint = false }
-  return { name = "refresh", recipe = recipe, annotations = hints, refusal = not_ok, anywhere = true }
+  return {
+    name = "refresh",
+    recipe = recipe,
+    annotations = hints,
+    refusal = not_ok,
+    anywhere = true,
+  }
 end
 
 ---@param grant cordon.serve.Grant

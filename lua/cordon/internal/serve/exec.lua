@@ -1,4 +1,4 @@
--- What a policy adds to a server: the `exec` tool, and the paths that the other tools must not show.
+-- What a policy adds to a server: the `exec` tool, and the paths that the others must not show.
 
 local fs = require "cordon.fs"
 local glob = require "cordon.glob"

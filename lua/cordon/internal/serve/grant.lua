@@ -31,7 +31,7 @@ function Grant.open(path)
   local spelling = fs.absolute(path)
   spelling = spelling and fs.realpath(spelling) == root and spelling or root
   local self = { root = root, spelling = spelling, denies = nothing, survey = nothing }
-  return setmetatable(self, Grant)
+  return setmetatable(self, Grant), nil
 end
 
 local function outside(path)

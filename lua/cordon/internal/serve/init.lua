@@ -58,7 +58,7 @@ local function describe_toolchains(root)
   end
   local lines = {}
   for _, found in ipairs(detected.toolchains) do
-    local heading = "The workspace is a %s project (%s), managed with %s. Its commands:"
+    local heading = "The workspace has the %s toolchain (%s), with %s. Its commands:"
     lines[#lines + 1] = heading:format(found.ecosystem, found.marker, found.package_manager)
     for name, argv in json.pairs(found.commands) do
       lines[#lines + 1] = ("- %s: %s"):format(name, table.concat(argv, " "))
@@ -110,7 +110,10 @@ function serve.run(options)
     return invalid
   end
   local runtime <close>, refusal = Runtime.open(options.runtime, grant.root)
-  return refusal or task.with({ state = runtime.path, sandbox = {} }, own, grant, runtime, tools, options)
+  if not runtime then
+    return refusal
+  end
+  return task.with({ state = runtime.path, sandbox = {} }, own, grant, runtime, tools, options)
 end
 
 return serve

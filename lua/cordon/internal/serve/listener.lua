@@ -93,7 +93,7 @@ function Listener.start(options)
   if not started then
     return nil, ready
   end
-  return setmetatable({ core = started, ready = ready, port = port, requests = {} }, Listener)
+  return setmetatable({ core = started, ready = ready, port = port, requests = {} }, Listener), nil
 end
 
 local function attend(self, request, handler)

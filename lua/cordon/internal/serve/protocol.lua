@@ -56,9 +56,8 @@ local function cacheable(result)
   return result
 end
 
----@alias cordon.serve.Method fun(server: cordon.serve.Server, request: cordon.mcp.Message, peer: cordon.serve.Peer, revision: cordon.mcp.Revision): cordon.mcp.Message?
-
----@type table<string, cordon.serve.Method>
+--- Each takes the server, the request, the peer and the revision, and gives the reply.
+---@type table<string, function>
 local shared = {}
 
 shared["tools/list"] = function(server, request, _, revision)
@@ -79,7 +78,7 @@ shared["tools/call"] = function(server, request, peer, revision)
   return calls.answer(server, request, peer, revision, meta.progressToken, level)
 end
 
----@type table<string, cordon.serve.Method>
+---@type table<string, function>
 local stateless = setmetatable({}, { __index = shared })
 
 stateless["server/discover"] = function(server, request)
@@ -88,7 +87,7 @@ stateless["server/discover"] = function(server, request)
   return rpc.result(request.id, cacheable(result))
 end
 
----@type table<string, cordon.serve.Method>
+---@type table<string, function>
 local handshake = setmetatable({}, { __index = shared })
 
 function handshake.initialize(server, request, peer)

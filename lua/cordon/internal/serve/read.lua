@@ -114,7 +114,7 @@ function read.run(grant, input)
   end
   local reader, piece = as_text(file, path)
   if not reader then
-    return nil, piece
+    return nil, piece --[[@as cordon.Error]]
   end
   local result = excerpt(reader, piece, input.start_line, input.end_line or math.maxinteger)
   result.path = path

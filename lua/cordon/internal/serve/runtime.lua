@@ -36,7 +36,11 @@ end
 local function check_apart(path, root)
   if fs.contains(root, path) or fs.contains(path, root) then
     local message = "the runtime %s and the workspace %s overlap"
-    return errors.usage("runtime_overlaps", message:format(path, root), "neither may hold the other")
+    return errors.usage(
+      "runtime_overlaps",
+      message:format(path, root),
+      "neither may hold the other"
+    )
   end
   local temporary = foresee(require("cordon.internal.temp").usual_root())
   if temporary and fs.contains(root, temporary) then
@@ -48,14 +52,17 @@ end
 local function check_private(path, status, kind)
   if status.kind ~= kind then
     local code = kind == "file" and "state_corrupt" or "not_a_directory"
-    return errors.usage(code, ("%s is not a %s"):format(path, kind == "file" and "regular file" or kind))
+    return errors.usage(
+      code,
+      ("%s is not a %s"):format(path, kind == "file" and "regular file" or kind)
+    )
   elseif status.uid ~= core.uid then
     local message = ("%s belongs to another user (uid %d)"):format(path, status.uid)
     return errors.usage("state_not_private", message, "use a runtime directory of your own")
   elseif status.mode & NOT_OWNER ~= 0 then
     local message = ("%s is open to other users (mode %o)"):format(path, status.mode)
     local hint = kind == "file" and "remove it, and the next start makes a new token"
-    return errors.usage("state_not_private", message, hint or "run: chmod 700 " .. path)
+    return errors.usage("state_not_private", message, hint or ("run: chmod 700 " .. path))
   end
 end
 
@@ -84,7 +91,7 @@ local function check_binding(self)
     local message = ("the runtime %s serves %s, not %s"):format(self.path, stored.root, self.root)
     return errors.refused("workspace_conflict", message, "give each workspace a runtime of its own")
   elseif not stored and not problem and fs.exists(self.path .. "/snapshot") then
-    local message = ("%s/workspace.json is missing, so the snapshot beside it is of no known root")
+    local message = "%s/workspace.json is missing, so the snapshot beside it is of no known root"
     return errors.usage("state_corrupt", message:format(self.path), "move the snapshot away")
   end
   return problem
@@ -159,11 +166,11 @@ function Runtime.open(given, root)
   }
   -- Before the lease, so that a conflict is named as one while the owner lives; and after it, since
   -- another server may have come and gone in between.
-  problem = check_binding(self) or take_lease(self) or check_binding(self) or read_token(self)
-  problem = problem or select(2, self:instances())
-  if problem then
+  local fault = check_binding(self) or take_lease(self) or check_binding(self) or read_token(self)
+  fault = fault or select(2, self:instances())
+  if fault then
     self:close()
-    return nil, problem
+    return nil, fault
   end
   return self
 end

@@ -10,9 +10,10 @@ local limits = require "cordon.internal.serve.limits"
 ---@field regex? boolean
 
 --- Both kinds print `PATH\0REST\n`: REST is a count from `count`, and `LINE:TEXT` from `show`.
+--- `each` gets PATH and REST, and the result is an error or nil.
 ---@class cordon.serve.Searcher
----@field count fun(query: cordon.serve.Query, scope: string, on_record: function): cordon.Error?
----@field show fun(query: cordon.serve.Query, paths: string[], most: integer, on_record: function): cordon.Error?
+---@field count fun(query: cordon.serve.Query, scope: string, each: function): any
+---@field show fun(query: cordon.serve.Query, paths: string[], most: integer, each: function): any
 
 local searchers = {}
 
@@ -173,7 +174,7 @@ function searchers.choose(root)
   for directory in (os.getenv "PATH" or SYSTEM_PATH):gmatch "[^:]+" do
     local found = fs.which("rg", directory)
     local program = found and fs.realpath(found)
-    if program and not fs.contains(root, program) and not fs.contains(root, found) then
+    if found and program and not fs.contains(root, program) and not fs.contains(root, found) then
       return ripgrep(root, program)
     end
   end

@@ -45,7 +45,7 @@ local function read_all(group, server, peer, outbox, everything)
     elseif line:find "%S" then
       -- A client that does not read is not read from.
       while #outbox >= BACKLOG do
-        task.sleep(0.001)
+        task.sleep(0.01)
       end
       group:spawn(answer, server, line:byte() == 0xEF and line:sub(4) or line, peer, outbox)
       task.yield()
@@ -54,6 +54,8 @@ local function read_all(group, server, peer, outbox, everything)
   everything:spawn(function()
     task.sleep(GRACE_SECONDS)
     group:cancel()
+    task.sleep(GRACE_SECONDS)
+    everything:cancel() -- nobody reads the replies that are left
   end)
 end
 

@@ -13,13 +13,13 @@
 ---@field run fun(self: cordon.core.Listener): any[]?
 ---@field rest fun(self: cordon.core.Listener): number? the most seconds to wait
 --- The method, the path and the body, which is nil while unread and false when too large.
----@field describe fun(self: cordon.core.Listener, id: integer): string?, string, string|false|nil
+---@field describe fun(self: cordon.core.Listener, id: integer): string?, string, any
 --- By lower-case name. A line feed parts the values of a repeated one.
 ---@field fields fun(self: cordon.core.Listener, id: integer, query?: boolean): table<string, string>
 ---@field trust fun(self: cordon.core.Listener, id: integer)
 ---@field proceed fun(self: cordon.core.Listener, id: integer)
 --- With no body it starts a stream.
----@field reply fun(self: cordon.core.Listener, id: integer, status: integer, headers: string[], body?: string)
+---@field reply fun(self: any, id: integer, status: integer, headers: string[], body?: string)
 --- With no bytes it ends the stream. Gives the count of those that wait.
 ---@field write fun(self: cordon.core.Listener, id: integer, bytes?: string): integer
 ---@field close fun(self: cordon.core.Listener)

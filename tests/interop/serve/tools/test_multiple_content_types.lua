@@ -7,6 +7,8 @@ return cordon.recipe {
   run = function()
     local text = cordon.content.text "plain words"
     local image = cordon.content.image("\x89PNG\r\n\x1a\n", "image/png")
-    return { content = { text, image, cordon.content.resource("test://note", "a note", "text/plain") } }
+    return {
+      content = { text, image, cordon.content.resource("test://note", "a note", "text/plain") },
+    }
   end,
 }
