@@ -28,6 +28,7 @@ Gate.__index = Gate
 
 local CHANGED = "notifications/tools/list_changed"
 local MOST_NAMES = 20
+local MOST_QUEUED = 256 -- past these, the client waits
 
 local in_call = screen.impostor { "name", "arguments", "_meta" }
 local in_greeting = screen.impostor { "instructions" }
@@ -41,7 +42,7 @@ local in_tool =
 function Gate.new(trust, upstream)
   local self = { server = upstream.server, ledger = upstream.ledger, upstream = upstream }
   self.catalog, self.queue, self.backlog, self.said =
-    Catalog.new(trust, upstream), task.queue(), 0, {}
+    Catalog.new(trust, upstream), task.queue(MOST_QUEUED), 0, {}
   return setmetatable(self, Gate)
 end
 
@@ -255,16 +256,14 @@ function Gate:screen_greeting(result)
   if result.instructions == nil or result.instructions == json.null then
     return changed
   end
-  local judgement = self.catalog.instructions and self.catalog.trust:judge({}, result.instructions)
-  if judgement and judgement.instructions_approved then
+  local judgement, problem = self.catalog.trust:judge({}, self.catalog.instructions)
+  if judgement and judgement.instructions_approved and self.catalog.instructions then
     return changed
   end
   local diff = judgement and judgement.instructions_diff
-  local why = diff and "have changed:\n" .. definition.excerpt(diff) or "are not approved"
-  local text = ("the server's instructions are withheld, since they %s\n%s"):format(
-    why,
-    how_to_approve(self)
-  )
+  local why = diff and "they have changed:\n" .. definition.excerpt(diff) or "they are not approved"
+  local text = "the server's instructions are withheld, since "
+    .. (problem and tostring(problem) or why .. "\n" .. how_to_approve(self))
   if say_once(self, "instructions", text) then
     log.record(self.server, "refusal", { reason = "instructions" })
   end

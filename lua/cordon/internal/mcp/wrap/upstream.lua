@@ -96,7 +96,8 @@ function Upstream:forward(request, tool)
   end
   self.writing_since = self.writing_since or task.now()
   local sent, problem = self.transport:send(request.message, request --[[@as cordon.mcp.Sending]])
-  self.writing_since, request.text = nil, nil
+  -- The arguments can be large, and the answer long in coming.
+  self.writing_since, request.text, request.message.params = nil, nil, nil
   if not sent then
     self.ledger:fail(request, problem --[[@as cordon.Error]])
   end

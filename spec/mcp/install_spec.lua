@@ -1,0 +1,200 @@
+local Stage = require "mcp.stage"
+local edit = require "cordon.internal.mcp.install.edit"
+local encoding = require "cordon.internal.encoding"
+local fixture = require "support.mcp"
+local json = require "cordon.json"
+local servers = require "net.servers"
+local support = require "support"
+
+describe("cordon mcp install", function()
+  local project, file
+
+  local function configure(more, ...)
+    local argv = fixture.argv({}, ...)
+    more.command, more.args = argv[1], { table.unpack(argv, 2) }
+    support.write(file, json.encode({ servers = { notes = more } }, { indent = 2 }), "640")
+  end
+
+  local function install(...)
+    return support.cordon { "mcp", "install", "--config", file, "--server", "notes", ... }
+  end
+
+  local function installed(...)
+    local result = install("--json", ...)
+    assert.equal(0, result.code, result.stdout)
+    return result.json
+  end
+
+  -- As a client does: with the entry's variables alone, and its own expanded.
+  local function launch()
+    local entry = json.load(file).servers.notes
+    local argv = { entry.command }
+    for index, word in ipairs(entry.args) do
+      argv[index + 1] = word:gsub("%${workspaceFolder}", project)
+    end
+    entry.env.PATH = os.getenv "PATH"
+    local process = support.start { argv = argv, env = entry.env, clear_env = true }
+    return setmetatable({ process = process, last_id = 0 }, Stage), table.concat(argv, " ")
+  end
+
+  before_each(function()
+    project = support.tree { ["data/a"] = "A", ["b.txt"] = "B", ["sub/c"] = "C", [".env"] = "" }
+    file = project .. "/.vscode/mcp.json"
+  end)
+
+  it("writes an entry that works, with env, cwd and grants, and no secret in argv", function()
+    local env = { TOKEN = "s3cret", HOME = "/elsewhere" }
+    configure({ env = env, cwd = "sub" }, "${workspaceFolder}/data", "--file=" .. project .. "/b.txt")
+    local before = support.read(file)
+    local result = installed("--yes", "--write-config", "--env", "MORE=s3cret", "--timeout", "2m")
+    assert.same({ before, "600", "640" }, {
+      support.read(result.backup),
+      support.mode(result.backup),
+      support.mode(file),
+    })
+    local stage, command = launch()
+    assert.not_matches("s3cret", command)
+    assert.matches("--timeout 120 ", command, 1, true)
+    assert.matches('"--write",%s*"${workspaceFolder}/data"', support.read(file))
+    stage:initialize()
+    local data, other = project .. "/data/new", project .. "/b.txt"
+    local order = { look = true, read = { "c", project .. "/.env" }, write = { [data] = "", [other] = "" } }
+    local seen = stage:call("act", order).result.structuredContent
+    assert.same({ "s3cret", "s3cret", "/elsewhere" }, { seen.env.TOKEN, seen.env.MORE, seen.env.HOME })
+    assert.same({ "C", "written" }, { seen.c, seen[data] })
+    assert.matches("^error", seen[other])
+    assert.matches("^error", seen[project .. "/.env"])
+  end)
+
+  it("prints the entry and the tools, and changes and approves nothing unasked", function()
+    configure {}
+    local before, result = support.read(file), install()
+    assert.equal(0, result.code)
+    assert.equal("wrap", json.decode(result.stdout).args[2])
+    assert.matches("new tool echo.*cordon mcp approve %-%-config", result.stderr)
+    assert.equal(before, support.read(file))
+    assert.same({}, require("cordon").mcp.pins().providers)
+  end)
+
+  it("gives a hint on approval that works, and every command knows the wrapped entry", function()
+    configure { env = { TOKEN = "s3cret" } }
+    installed "--write-config"
+    local stage, wrapped = launch(), support.read(file)
+    assert.same({}, stage:names())
+    local hint = stage.process:expect "review it with: cordon ([^\n]*)"
+    support.output { "sh", "-c", ("%s %s --yes"):format(support.program, hint) }
+    assert.same({ "echo", "act" }, stage:names())
+    local call = { "mcp", "call", "echo", "--arg", "text=hi", "--config", file, "--server", "notes" }
+    assert.equal("hi\n", support.cordon(call).stdout)
+    local again = installed "--write-config"
+    assert.same({ true, false, wrapped }, { again.already_wrapped, again.written, support.read(file) })
+  end)
+
+  for answer, code in pairs { y = 0, n = 4 } do
+    it(("asks on a terminal, and exits %d at '%s'"):format(code, answer), function()
+      configure({}, project .. "/data")
+      local words = { "mcp", "install", "--config", file, "--server", "notes", "--write-config" }
+      words.terminal = true
+      local process = support.start_cordon(words)
+      process:expect "new tool echo.*may write [^\n]*/data.*Approve"
+      process:write(answer .. "\n")
+      assert.equal(code, process:wait().code)
+      assert.equal(code == 0, support.read(file):find '"wrap"' ~= nil)
+    end)
+  end
+
+  it("proposes neither the root nor a way to rewrite the entry, and yields to the user", function()
+    configure({}, "/", "/usr/share", "${workspaceFolder}", project .. "/data/new.db", "word")
+    local result = installed()
+    assert.same({ { access = "read", path = project } }, result.grants)
+    assert.matches("too much.*is read%-only.*new%.db", table.concat(result.notes, "\n"))
+    assert.same({}, installed("--write", project).grants)
+  end)
+
+  it("writes nothing when the server does not start", function()
+    support.write(file, '{"servers": {"notes": {"command": "false"}}}')
+    assert.equal(3, install("--yes", "--write-config").code)
+    assert.same({ "mcp.json" }, support.list(project .. "/.vscode"))
+  end)
+
+  it("writes through a link, and keeps an earlier backup", function()
+    configure {}
+    local target = file
+    file = project .. "/link.json"
+    support.make_tree(project, { ["link.json"] = support.link(target), [".vscode/mcp.json.bak"] = "old" })
+    assert.equal(target .. ".bak.1", installed("--write-config").backup)
+    assert.same({ "old", target }, { support.read(target .. ".bak"), require("cordon.fs").readlink(file) })
+    assert.matches('"wrap"', support.read(target))
+  end)
+
+  it("turns a URL and its headers into a command that has them in its environment", function()
+    local server = servers.start [[
+      if (req.headers["x-key"] !== "s3cret" || req.url !== "/?key=s3cret") return send(401, "");
+      if (message?.id === undefined) return send(202, "");
+      const result = { protocolVersion: "2025-06-18", tools: [{ name: "a", inputSchema: {} }] };
+      send(200, { jsonrpc: "2.0", id: message.id, result });
+    ]]
+    local written = { type = "http", url = server.url .. "/?key=s3cret", headers = { ["X-Key"] = "s3cret" } }
+    support.write(file, json.encode { servers = { notes = written } })
+    assert.equal("stdio", installed("--yes", "--write-config").entry.type)
+    local stage, command = launch()
+    assert.not_matches("s3cret", command)
+    stage:initialize()
+    assert.same({ "a" }, stage:names())
+    assert.equal(0, support.cordon({ "mcp", "list", "--config", file, "--server", "notes" }).code)
+  end)
+end)
+
+describe("editing a configuration", function()
+  local BEFORE = table.concat({
+    "// é \u{1F600}",
+    '{ "x": "\\ud83d", "a": {',
+    '\t"command": "node", // why',
+    '\t"args": [',
+    "\t\t// the script",
+    '\t\t"//s.js", /* last */',
+    "\t],",
+    '\t"url": "u",',
+    '\t"headers": {',
+    '\t\t"A": "//" // inside',
+    "\t}",
+    "} }",
+    "",
+  }, "\r\n")
+  local AFTER = table.concat({
+    "// é \u{1F600}",
+    '{ "x": "\\ud83d", "a": {',
+    '\t"env": { "K": "v" },',
+    '\t"command": "cordon", // why',
+    '\t"args": [',
+    '\t\t"node",',
+    "\t\t// the script",
+    '\t\t"//s.js", /* last */',
+    "\t]",
+    "\t// inside",
+    "\t",
+    "} }",
+    "",
+  }, "\r\n")
+  local OLD = { command = "node", args = { "//s.js" }, url = "u", headers = { A = "//" } }
+  local NEW = { command = "cordon", args = { "node", "//s.js" }, env = { K = "v" } }
+
+  for _, name in ipairs { "UTF-8", "UTF-16LE", "UTF-16BE", "UTF-32LE" } do
+    it("keeps comments, layout and line ends in " .. name, function()
+      for _, mark in ipairs { "", name ~= "UTF-32LE" and "\u{FEFF}" or nil } do
+        local function convert(text)
+          return support.output { "iconv", "-f", "UTF-8", "-t", name, stdin = text }
+        end
+        local start = name == "UTF-32LE" and "\u{FEFF}" or mark
+        local edited = edit.apply(convert(start .. BEFORE), { "a" }, OLD, NEW, "f")
+        assert.equal(AFTER, encoding.to_utf8(edited))
+        assert.equal(convert(start .. AFTER), edited)
+      end
+    end)
+  end
+
+  it("refuses an entry that changed meanwhile", function()
+    local ok, problem = pcall(edit.apply, BEFORE, { "a" }, NEW, OLD, "f")
+    assert.same({ false, "conflict" }, { ok, problem.code })
+  end)
+end)
