@@ -58,9 +58,11 @@ describe("a client's configuration", function()
 
   it("expands each client's variables, once", function()
     support.setenv("SPEC_SET", "${SPEC_UNSET}")
-    local args = { "${SPEC_SET}", "${env:SPEC_SET}", "${SPEC_UNSET:-${userHome}}", "${SPEC_UNSET:-}" }
+    local args =
+      { "${SPEC_SET}", "${env:SPEC_SET}", "${SPEC_UNSET:-${userHome}}", "${SPEC_UNSET:-}" }
     table.move({ "${workspaceFolder}${/}d", "$HOME ${x%y} ${" }, 1, 2, 5, args)
-    local file = write({ servers = { a = { command = "x", args = args, cwd = "sub" } } }, ".vscode/mcp.json")
+    local file =
+      write({ servers = { a = { command = "x", args = args, cwd = "sub" } } }, ".vscode/mcp.json")
     local folder, server = file:match "^(.*)/%.vscode", assert(resolve(file))
     local home = require("cordon.fs").home()
     assert.same(
@@ -72,7 +74,12 @@ describe("a client's configuration", function()
 
   it("names a variable that has no value, unless the text is the server's to read", function()
     local unset = { command = "x", args = { "${SPEC_UNSET}" } }
-    assert.matches("the server 'a' uses ${SPEC_UNSET}, which is not set", failure(entry(unset)), 1, true)
+    assert.matches(
+      "the server 'a' uses ${SPEC_UNSET}, which is not set",
+      failure(entry(unset)),
+      1,
+      true
+    )
     assert.equal("${SPEC_UNSET}", entry(unset, "claude_desktop_config.json").argv[2])
     unset.env = { SPEC_UNSET = "mine" }
     assert.equal("${SPEC_UNSET}", entry(unset).argv[2])
@@ -82,7 +89,9 @@ describe("a client's configuration", function()
   it("takes an input from the environment, the user or its default", function()
     local file = write {
       inputs = { { id = "api-key", password = true }, { id = "mode", default = "fast" } },
-      servers = { a = { command = "${input:mode}", env = { A = "${input:api-key}", B = "${input:api-key}" } } },
+      servers = {
+        a = { command = "${input:mode}", env = { A = "${input:api-key}", B = "${input:api-key}" } },
+      },
     }
     assert.matches("set CORDON_INPUT_API_KEY", failure(resolve(file)))
     local answers = { "typed" }
@@ -110,7 +119,8 @@ describe("a client's configuration", function()
 
   it("reads a URL with its headers, however the transport is named", function()
     for _, kind in ipairs { "http", "streamable-http", "streamableHttp", "sse", json.null } do
-      local written = { type = kind, url = "https://example.com/mcp", headers = { A = "1", B = "2" } }
+      local written =
+        { type = kind, url = "https://example.com/mcp", headers = { A = "1", B = "2" } }
       local server = assert(entry(written, nil, { header = { "b: 3" } }))
       assert.same({ written.url, { "A: 1", "b: 3" } }, { server.url, server.headers })
     end
@@ -134,18 +144,26 @@ describe("a client's configuration", function()
   end)
 
   it("sees through a wrapped entry to the server, grants and provider of the wrapper", function()
-    local args = { "mcp", "wrap", "--read", "d", "--env", "K", "--trust=signed", "--", "x", "--read" }
+    local args =
+      { "mcp", "wrap", "--read", "d", "--env", "K", "--trust=signed", "--", "x", "--read" }
     local written = { command = "/opt/cordon", args = args, cwd = "/p", env = { K = "v", L = "w" } }
     local server = assert(entry(written, nil, { read = { "/more" } }))
-    assert.same({ { "x", "--read" }, "x --read", "signed" }, { server.argv, server.provider, server.trust })
+    assert.same(
+      { { "x", "--read" }, "x --read", "signed" },
+      { server.argv, server.provider, server.trust }
+    )
     assert.same({ { "/p/d", "/more" }, { "K=v" } }, { server.sandbox.read, server.sandbox.env })
   end)
 
   it("follows a wrapped entry that names another, but not in a circle", function()
     local function naming(name)
-      return { command = "cordon", args = { "mcp", "wrap", "--config", ".mcp.json", "--server", name } }
+      return {
+        command = "cordon",
+        args = { "mcp", "wrap", "--config", ".mcp.json", "--server", name },
+      }
     end
-    local file = write({ mcpServers = { a = naming "b", b = { command = "x" }, c = naming "c" } }, ".mcp.json")
+    local file =
+      write({ mcpServers = { a = naming "b", b = { command = "x" }, c = naming "c" } }, ".mcp.json")
     assert.same({ { "x" }, "b" }, { resolve(file).argv, resolve(file).provider })
     assert.matches("wraps itself", failure(resolve(file, { server = "c" })))
   end)

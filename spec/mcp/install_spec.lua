@@ -44,7 +44,11 @@ describe("cordon mcp install", function()
 
   it("writes an entry that works, with env, cwd and grants, and no secret in argv", function()
     local env = { TOKEN = "s3cret", HOME = "/elsewhere" }
-    configure({ env = env, cwd = "sub" }, "${workspaceFolder}/data", "--file=" .. project .. "/b.txt")
+    configure(
+      { env = env, cwd = "sub" },
+      "${workspaceFolder}/data",
+      "--file=" .. project .. "/b.txt"
+    )
     local before = support.read(file)
     local result = installed("--yes", "--write-config", "--env", "MORE=s3cret", "--timeout", "2m")
     assert.same({ before, "600", "640" }, {
@@ -58,9 +62,13 @@ describe("cordon mcp install", function()
     assert.matches('"--write",%s*"${workspaceFolder}/data"', support.read(file))
     stage:initialize()
     local data, other = project .. "/data/new", project .. "/b.txt"
-    local order = { look = true, read = { "c", project .. "/.env" }, write = { [data] = "", [other] = "" } }
+    local order =
+      { look = true, read = { "c", project .. "/.env" }, write = { [data] = "", [other] = "" } }
     local seen = stage:call("act", order).result.structuredContent
-    assert.same({ "s3cret", "s3cret", "/elsewhere" }, { seen.env.TOKEN, seen.env.MORE, seen.env.HOME })
+    assert.same(
+      { "s3cret", "s3cret", "/elsewhere" },
+      { seen.env.TOKEN, seen.env.MORE, seen.env.HOME }
+    )
     assert.same({ "C", "written" }, { seen.c, seen[data] })
     assert.matches("^error", seen[other])
     assert.matches("^error", seen[project .. "/.env"])
@@ -84,10 +92,14 @@ describe("cordon mcp install", function()
     local hint = stage.process:expect "review it with: cordon ([^\n]*)"
     support.output { "sh", "-c", ("%s %s --yes"):format(support.program, hint) }
     assert.same({ "echo", "act" }, stage:names())
-    local call = { "mcp", "call", "echo", "--arg", "text=hi", "--config", file, "--server", "notes" }
+    local call =
+      { "mcp", "call", "echo", "--arg", "text=hi", "--config", file, "--server", "notes" }
     assert.equal("hi\n", support.cordon(call).stdout)
     local again = installed "--write-config"
-    assert.same({ true, false, wrapped }, { again.already_wrapped, again.written, support.read(file) })
+    assert.same(
+      { true, false, wrapped },
+      { again.already_wrapped, again.written, support.read(file) }
+    )
   end)
 
   for answer, code in pairs { y = 0, n = 4 } do
@@ -121,9 +133,15 @@ describe("cordon mcp install", function()
     configure {}
     local target = file
     file = project .. "/link.json"
-    support.make_tree(project, { ["link.json"] = support.link(target), [".vscode/mcp.json.bak"] = "old" })
+    support.make_tree(
+      project,
+      { ["link.json"] = support.link(target), [".vscode/mcp.json.bak"] = "old" }
+    )
     assert.equal(target .. ".bak.1", installed("--write-config").backup)
-    assert.same({ "old", target }, { support.read(target .. ".bak"), require("cordon.fs").readlink(file) })
+    assert.same(
+      { "old", target },
+      { support.read(target .. ".bak"), require("cordon.fs").readlink(file) }
+    )
     assert.matches('"wrap"', support.read(target))
   end)
 
@@ -134,7 +152,8 @@ describe("cordon mcp install", function()
       const result = { protocolVersion: "2025-06-18", tools: [{ name: "a", inputSchema: {} }] };
       send(200, { jsonrpc: "2.0", id: message.id, result });
     ]]
-    local written = { type = "http", url = server.url .. "/?key=s3cret", headers = { ["X-Key"] = "s3cret" } }
+    local written =
+      { type = "http", url = server.url .. "/?key=s3cret", headers = { ["X-Key"] = "s3cret" } }
     support.write(file, json.encode { servers = { notes = written } })
     assert.equal("stdio", installed("--yes", "--write-config").entry.type)
     local stage, command = launch()

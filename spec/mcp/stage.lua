@@ -34,7 +34,8 @@ function Stage.puppet(...)
   local directory = support.tree { said = "", heard = "" }
   local words = { "--provider", "demo", "--write", directory, ... }
   local script = 'tail -n +1 -s 0.01 -f "$0/said" & exec cat >> "$0/heard"'
-  local self = Stage.start(table.move({ "--", "sh", "-c", script, directory }, 1, 5, #words + 1, words))
+  local self =
+    Stage.start(table.move({ "--", "sh", "-c", script, directory }, 1, 5, #words + 1, words))
   self.directory, self.at = directory, 1
   return self
 end

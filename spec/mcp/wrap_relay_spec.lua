@@ -33,12 +33,20 @@ describe("the wrapper's relay", function()
       stage:say(line)
       assert.equal(line, select(2, stage:receive()))
     end
-    up('{"method":"resources/read", "id":18446744073709551616,"jsonrpc":"2.0","params":' .. odd .. "}")
+    up(
+      '{"method":"resources/read", "id":18446744073709551616,"jsonrpc":"2.0","params":'
+        .. odd
+        .. "}"
+    )
     down('{"jsonrpc":"2.0","id":1,"method":"sampling/createMessage","params":' .. odd .. "}")
     up('{"jsonrpc":"2.0","id":1,"result":' .. odd .. "}")
     down('{"jsonrpc":"2.0","method":"notifications/progress","params":' .. odd .. "}")
     down('{"result":' .. odd .. ',"id":18446744073709551616,"jsonrpc":"2.0","extra":0}')
-    up('{"jsonrpc":"2.0","id":"1","method":"tools/call","params":{"name":"echo","arguments":' .. odd .. "}}")
+    up(
+      '{"jsonrpc":"2.0","id":"1","method":"tools/call","params":{"name":"echo","arguments":'
+        .. odd
+        .. "}}"
+    )
     down('{"jsonrpc":"2.0","id":"1","error":{"code":1,"message":"no","data":' .. odd .. "}}")
     up '{"jsonrpc":"2.0","method":"notifications/roots/list_changed"}'
   end)
@@ -175,12 +183,17 @@ describe("the wrapper of a URL", function()
   it("renews an expired session, and verifies the tool again in the new one", function()
     local server = servers.start(HANDLER)
     local header = "Authorization: Bearer s3cret"
-    local approval = support.cordon { "mcp", "approve", "--yes", "--url", server.url, "--header", header }
+    local approval =
+      support.cordon { "mcp", "approve", "--yes", "--url", server.url, "--header", header }
     assert.equal(0, approval.code, approval.stderr)
     local env = { U = server.url, T = "Bearer s3cret" }
     local stage = Stage.start { "--url-env", "U", "--header-env", "Authorization=T", env = env }
     stage:initialize()
-    stage:send { id = 1, method = "tools/call", params = { name = "a", arguments = { stall = true } } }
+    stage:send {
+      id = 1,
+      method = "tools/call",
+      params = { name = "a", arguments = { stall = true } },
+    }
     assert.same({ version = "2025-11-25" }, stage:call("a", { restart = true }).result)
     stage:send { method = "notifications/cancelled", params = { requestId = 1 } }
     support.wait_until(function()

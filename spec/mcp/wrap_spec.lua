@@ -72,7 +72,8 @@ describe("cordon mcp wrap", function()
 
   it("judges all the pages together", function()
     Stage.approve { tools = { ECHO, ACT, fixture.tool "last" } }
-    local stage = Stage.before { tools = { ECHO, ACT, TURNED, fixture.tool "last" }, paging = "pages" }
+    local stage =
+      Stage.before { tools = { ECHO, ACT, TURNED, fixture.tool "last" }, paging = "pages" }
     stage:initialize()
     assert.same({ "act", "last" }, stage:names())
     assert.is_nil(stage:request("tools/list").result.nextCursor)
@@ -201,7 +202,11 @@ describe("the wrapper's limits", function()
   it("finishes the requests that were piped in, in their order, before it leaves", function()
     local stage = Stage.before({}, "--trust", "off")
     for id = 1, 50 do
-      stage:send { id = id, method = "tools/call", params = { name = "echo", arguments = { text = id } } }
+      stage:send {
+        id = id,
+        method = "tools/call",
+        params = { name = "echo", arguments = { text = id } },
+      }
     end
     assert.equal(0, stage:finish().code)
     for id = 1, 50 do

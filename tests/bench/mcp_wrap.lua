@@ -16,7 +16,8 @@ local function round_trips(kind)
   local wrapped = { support.program, "mcp", "wrap", "--", bare[1], bare[2] }
   local client = support.source_dir .. "/tests/bench/mcp_wrap/client.cjs"
   local argv = { "node", client, kind, CALLS, json.encode(wrapped), json.encode(bare) }
-  local ours, theirs = support.output({ argv = argv, env = env, timeout = 300 }):match "(%S+)\n(%S+)"
+  local ours, theirs =
+    support.output({ argv = argv, env = env, timeout = 300 }):match "(%S+)\n(%S+)"
   return tonumber(ours), tonumber(theirs)
 end
 

@@ -79,8 +79,10 @@ describe("the official client through cordon mcp wrap", function()
   it("writes a file through the entry that mcp install made for server-filesystem", function()
     local data, server = support.tmpdir(), official "filesystem"
     local entry = { command = server[1], args = { server[2], data } }
-    local file = support.write(support.tmpdir() .. "/c.json", json.encode { mcpServers = { files = entry } })
-    local install = { "mcp", "install", "--config", file, "--server", "files", "--yes", "--write-config" }
+    local file =
+      support.write(support.tmpdir() .. "/c.json", json.encode { mcpServers = { files = entry } })
+    local install =
+      { "mcp", "install", "--config", file, "--server", "files", "--yes", "--write-config" }
     assert.equal(0, support.cordon(install).code)
     entry = json.load(file).mcpServers.files
     local call = { "legacy", "write_file", json.encode { path = data .. "/a", content = "A" } }
