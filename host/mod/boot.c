@@ -60,11 +60,10 @@ static int measure(lua_State *L) {
 
 static int receive(lua_State *L) {
     cd_guest *guest = cd_guest_of(L);
-    size_t unread = guest->inbox.length - guest->inbox_read;
-    const char *frame = unread > 0 ? guest->inbox.data + guest->inbox_read : "";
-    size_t size = cd_data_frame(frame, unread);
+    size_t size = cd_guest_next_frame(guest);
     if (size == 0)
         return 0;
+    const char *frame = guest->inbox.data + guest->inbox_read;
     guest->inbox_read += size;
     int count = cd_data_unpack(L, frame, size, ARRAY);
     if (size > HURRY_BYTES)

@@ -18,6 +18,8 @@ enum {
     BYTES_PER_CHECK = 2 << 20,
     FEWEST_INSTRUCTIONS = 4,
     MOST_INSTRUCTIONS = 256,
+    SLOW_INTERVAL_NS = 50 * 1000,
+    LARGE_BLOCK = 32 << 10,
     MOST_LEVELS = 64
 };
 
@@ -34,10 +36,18 @@ cd_guest *cd_guest_of(lua_State *L) {
     return guest;
 }
 
+/* Slow instructions, such as `next` on a large emptied table, shorten the interval at once. */
 static void on_count(lua_State *L, lua_Debug *event) {
     (void)event;
-    cd_guest_enter(cd_guest_of(L), L);
-    if (cd_guest_check(L, true))
+    cd_guest *guest = cd_guest_of(L);
+    int64_t before_ns = guest->checked_ns;
+    bool yields = cd_guest_check(L, true);
+    if (guest->checked_ns - before_ns > SLOW_INTERVAL_NS)
+        guest->interval = FEWEST_INSTRUCTIONS;
+    else if (guest->interval < MOST_INSTRUCTIONS)
+        guest->interval *= 2;
+    cd_guest_enter(guest, L);
+    if (yields)
         lua_yield(L, 0);
 }
 
@@ -47,7 +57,7 @@ static int instructions_per_check(const cd_guest *guest) {
     size_t count = BYTES_PER_CHECK / (guest->longest_string + 1);
     if (count < FEWEST_INSTRUCTIONS)
         return FEWEST_INSTRUCTIONS;
-    return count > MOST_INSTRUCTIONS ? MOST_INSTRUCTIONS : (int)count;
+    return count > (size_t)guest->interval ? guest->interval : (int)count;
 }
 
 void cd_guest_enter(cd_guest *guest, lua_State *thread) {
@@ -119,7 +129,8 @@ bool cd_guest_check(lua_State *L, bool may_yield) {
     cd_guest *guest = cd_guest_of(L);
     if (guest->refusals >= MOST_REFUSALS)
         cd_guest_stop_for_memory(guest, L);
-    if (!guest->stopped && cd_monotonic_ns() < guest->deadline_ns)
+    guest->checked_ns = cd_monotonic_ns();
+    if (!guest->stopped && guest->checked_ns < guest->deadline_ns)
         return false;
     bool can_yield = may_yield && !guest->pinned && lua_isyieldable(L);
     judge_lateness(guest, L, can_yield);
@@ -154,10 +165,10 @@ static void *allocate(void *user, void *block, size_t old_size, size_t size) {
     guest->used += size - held;
     if (guest->used > guest->peak)
         guest->peak = guest->used;
-    if (!block && old_size == LUA_TSTRING && size > guest->longest_string) {
+    if (!block && old_size == LUA_TSTRING && size > guest->longest_string)
         guest->longest_string = size;
+    if (size > LARGE_BLOCK)
         check_soon(guest);
-    }
     return moved;
 }
 
@@ -176,6 +187,7 @@ cd_guest *cd_guest_open(const cd_heap *heap, size_t cap, int64_t runaway_ns) {
     if (!guest)
         return NULL;
     *guest = (cd_guest){.heap = heap, .cap = cap, .runaway_ns = runaway_ns};
+    guest->interval = MOST_INSTRUCTIONS;
     guest->inbox.heap = guest->outbox.heap = heap;
     guest->L = lua_newstate(allocate, guest);
     if (guest->L) {
@@ -208,6 +220,11 @@ bool cd_guest_feed(cd_guest *guest, const char *bytes, size_t length) {
     return cd_buffer_append(inbox, bytes, length);
 }
 
+size_t cd_guest_next_frame(const cd_guest *guest) {
+    size_t unread = guest->inbox.length - guest->inbox_read;
+    return unread > 0 ? cd_data_frame(guest->inbox.data + guest->inbox_read, unread) : 0;
+}
+
 cd_guest_status cd_guest_run(cd_guest *guest, int64_t deadline_ns) {
     if (guest->stopped)
         return CD_GUEST_STOPPED;
@@ -221,7 +238,11 @@ cd_guest_status cd_guest_run(cd_guest *guest, int64_t deadline_ns) {
     if (guest->longest_string > guest->used)
         guest->longest_string = guest->used;
 
+    /* Lua collects no garbage to make room for a string buffer, so little is kept near the cap. */
+    lua_gc(guest->L, LUA_GCINC, guest->used > guest->cap / 3 ? 120 : 200, 0, 0);
+
     int results;
+    guest->checked_ns = cd_monotonic_ns();
     cd_guest_enter(guest, driver);
     int status = lua_resume(driver, NULL, lua_status(driver) == LUA_OK, &results);
     guest->running = NULL;
@@ -237,7 +258,6 @@ cd_guest_status cd_guest_run(cd_guest *guest, int64_t deadline_ns) {
     if (guest->stopped)
         return CD_GUEST_STOPPED;
     /* A frame may have come between the driver's last look and its yield. */
-    size_t unread = guest->inbox.length - guest->inbox_read;
-    bool has_frame = unread > 0 && cd_data_frame(guest->inbox.data + guest->inbox_read, unread);
-    return guest->yielding == CD_GUEST_PREEMPTING || has_frame ? CD_GUEST_BUSY : CD_GUEST_IDLE;
+    bool busy = guest->yielding == CD_GUEST_PREEMPTING || cd_guest_next_frame(guest) > 0;
+    return busy ? CD_GUEST_BUSY : CD_GUEST_IDLE;
 }

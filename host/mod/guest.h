@@ -30,10 +30,12 @@ typedef struct cd_guest {
     size_t inbox_read;
 
     size_t cap, used, peak;
-    size_t longest_string; /* sets how often the clock is read */
+    size_t longest_string;
     size_t refused_size;
     int refusals;
 
+    int interval;       /* instructions between readings of the clock, going by their speed */
+    int64_t checked_ns; /* the last reading */
     int64_t runaway_ns;
     int64_t cpu_ns;
     int64_t stretch_ns;     /* CPU time since a task last waited */
@@ -57,6 +59,8 @@ cd_guest *cd_guest_open(const cd_heap *heap, size_t cap, int64_t runaway_ns);
 void cd_guest_close(cd_guest *guest);
 /* Adds bytes to the stream of frames for the guest. */
 bool cd_guest_feed(cd_guest *guest, const char *bytes, size_t length);
+/* The size of the next frame that it has been fed, or 0. */
+size_t cd_guest_next_frame(const cd_guest *guest);
 /* Runs it until it is idle or the deadline. The caller then empties `outbox`. */
 cd_guest_status cd_guest_run(cd_guest *guest, int64_t deadline_ns);
 

@@ -89,6 +89,9 @@ static int resume(lua_State *L) {
         return refuse(L, "cannot resume dead coroutine");
     if (strcmp(state, "suspended") != 0)
         return refuse(L, "cannot resume non-suspended coroutine");
+    /* Each coroutine has its own count, so a tree of short ones would never reach the hook. */
+    if (cd_guest_check(L, true))
+        return lua_yieldk(L, 0, 0, go_on);
     return go_on(L, LUA_OK, 0);
 }
 

@@ -1,9 +1,9 @@
 -- Hosts a directory of mods: each in a Lua state of its own, with only what it was granted.
 
 local Crew = require "cordon.internal.mods.crew"
-local core = require "cordon.core.guest"
 local errors = require "cordon.errors"
 local loader = require "cordon.internal.mods.loader"
+local pack = require "cordon.internal.mods.pack"
 local task = require "cordon.task"
 local check = require("cordon.internal.options").check
 
@@ -125,7 +125,7 @@ local function watch(set)
 end
 
 local function new_set(settings, options)
-  local set, context = { settings = settings, mods = {}, order = {} }, {}
+  local set, context = { settings = settings, mods = {}, order = {}, posted = 0 }, {}
   for key, value in pairs(task.context()) do
     context[key] = value
   end
@@ -167,7 +167,7 @@ function Mods:emit(name, data)
   if type(name) ~= "string" then
     error("an event's name must be a string, not " .. type(name), 2)
   end
-  local frame, why = core.pack("event", name, data)
+  local frame, why = pack("event", name, data)
   if not frame then
     error("an event carries only data: " .. why, 2)
   elseif self.closed then
@@ -215,6 +215,24 @@ function Mods:reload(name)
   return not problem or nil, problem
 end
 
+--- Waits until no mod has a task left, and the callbacks have heard of all that happened.
+function Mods:wait()
+  local set = self.set
+  repeat
+    local posted = set.posted
+    for _, name in ipairs(set.order) do
+      local mod = set.mods[name]
+      if mod and mod.attempt then
+        mod.attempt:wait()
+      end
+      if mod and mod.instance then
+        mod.instance:drain()
+      end
+    end
+    set.herald:flush(math.huge)
+  until set.posted == posted
+end
+
 local function wind_down(set)
   task.group(function(group)
     for _, mod in pairs(set.mods) do
@@ -234,6 +252,9 @@ function Mods:close()
     self.closed, open_sets[self] = true, nil
     task.shield(wind_down, set)
     set.crew:cancel()
+    for _, mod in pairs(set.mods) do
+      mod:close()
+    end
   end
   set.crew:wait()
 end

@@ -19,16 +19,11 @@ enum {
     NICENESS = 10
 };
 
-static bool has_frame(const cd_guest *guest) {
-    size_t unread = guest->inbox.length - guest->inbox_read;
-    return unread > 0 && cd_data_frame(guest->inbox.data + guest->inbox_read, unread) > 0;
-}
-
 /* Takes no more than the guest is ready for, so that the host sees it fall behind. */
 static bool read_frames(cd_guest *guest, bool wait) {
     char bytes[64 << 10];
     struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
-    while (!has_frame(guest) && poll(&input, 1, wait ? -1 : 0) > 0) {
+    while (!cd_guest_next_frame(guest) && poll(&input, 1, wait ? -1 : 0) > 0) {
         ssize_t count = read(STDIN_FILENO, bytes, sizeof bytes);
         if (count < 0 && errno == EINTR)
             continue;

@@ -26,20 +26,20 @@ Call.__index = Call
 
 --- The host's path for one of the mod's. It is claimed before the recipe runs.
 ---@param name string
----@param writes boolean
----@param mounted? boolean
+---@param use cordon.internal.Use
 ---@return string
-function Call:path(name, writes, mounted)
-  local place = assert(places.locate(self.instance, name, writes))
-  place.mounted, self.places[#self.places + 1] = mounted, place
+function Call:path(name, use)
+  local place = assert(places.locate(self.instance, name, use))
+  self.places[#self.places + 1] = place
   if #self.places > MOST_PATHS then
     error(errors.new("too_large", ("a call may name %d paths"):format(MOST_PATHS)), 0)
   end
   return place.path
 end
 
-Call.refuse = function(_, ...)
-  refuse(...)
+---@param message string a format
+function Call.refuse(_, message, ...)
+  refuse(message, ...)
 end
 
 local function apply(call, input, rule, value)

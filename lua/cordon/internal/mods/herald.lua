@@ -11,14 +11,27 @@ local task = require "cordon.task"
 ---@field package queue cordon.Queue
 ---@field package bytes integer
 ---@field package drained? cordon.Event
+---@field package silent? boolean
 ---@field package fiber? cordon.internal.Fiber
 local Herald = {}
 Herald.__index = Herald
 
 local MOST_BYTES, REPORT_COST = 64 * 1024, 512
 
+-- Releases whoever waits in `flush`.
+local function fall_silent(self)
+  self.queue:close()
+  self.bytes, self.silent = 0, true
+  for item in self.queue.pop, self.queue do
+    if item.size == 0 then
+      item[2]:set()
+    end
+  end
+end
+
 local function announce(self)
   self.fiber = scheduler.fiber()
+  local _ <close> = task.defer(fall_silent, self)
   for item in self.queue.pop, self.queue do
     local ok, problem = pcall(table.unpack(item, 1, item.n))
     scheduler.check()
@@ -47,7 +60,7 @@ function Herald.new(options, crew)
 end
 
 local function add(self, size, callback, ...)
-  if callback then
+  if callback and not self.silent then
     local item = table.pack(callback, ...)
     item.size, self.bytes = size, self.bytes + size
     self.queue:push(item)
@@ -76,11 +89,12 @@ function Herald:wait_for_room()
 end
 
 --- Waits a while for all that is queued to be told, unless the caller is a callback.
-function Herald:flush()
+---@param seconds? number
+function Herald:flush(seconds)
   if self.bytes > 0 and scheduler.fiber() ~= self.fiber then
     local told = task.event()
     add(self, 0, told.set, told)
-    task.deadline(1, told.wait, told)
+    task.deadline(seconds or 1, told.wait, told)
   end
 end
 

@@ -4,6 +4,7 @@ local Crew = require "cordon.internal.mods.crew"
 local Pace = require "cordon.internal.mods.pace"
 local core = require "cordon.core.guest"
 local errors = require "cordon.errors"
+local pack = require "cordon.internal.mods.pack"
 local requests = require "cordon.internal.mods.requests"
 local scheduler = require "cordon.internal.scheduler"
 local task = require "cordon.task"
@@ -21,6 +22,7 @@ local task = require "cordon.task"
 ---@field package engine? cordon.internal.Engine
 ---@field package gate? cordon.Event while there is one, no frame is taken
 ---@field package settled? cordon.Event
+---@field package drained? cordon.Event
 ---@field package held? table[] the effects of code that has not yet loaded
 ---@field package held_bytes integer
 ---@field package listens table<string, table<string, true>>
@@ -67,9 +69,9 @@ local function answer(self, id, size, request, ...)
   if not ok then
     value, problem = nil, value
   end
-  local frame, why = core.pack("answer", id, value, value == nil and problem and describe(problem) or nil)
+  local frame, why = pack("answer", id, value, value == nil and problem and describe(problem) or nil)
   why = why and { code = "invalid", message = "the answer is not data: " .. why }
-  self.engine:send(frame or assert(core.pack("answer", id, nil, why)))
+  self.engine:send(frame or assert(pack("answer", id, nil, why)))
 end
 
 local function too_busy()
@@ -147,6 +149,13 @@ function take:settled()
   end
 end
 
+function take:drained()
+  if self.drained then
+    self.drained:set()
+    self.drained = nil
+  end
+end
+
 function take.stopped(_, _, code, message, file, line)
   require_form(is_name(code) and type(message) == "string" and #message <= 4096)
   local problem = errors.new(code, message) --[[@as table]]
@@ -218,6 +227,7 @@ end
 ---@param sort "jobs"|"files"|"functions"
 ---@return table permit to close
 function Instance:admit(sort)
+  scheduler.check()
   self.slots[sort] = self.slots[sort] or task.semaphore(SLOTS[sort])
   local permit = self.slots[sort]:acquire()
   while self.engine:backlog() > MOST_BYTES do
@@ -240,6 +250,7 @@ function Instance:post(kind, name, frame)
   elseif name and self.engine:backlog() > MOST_BYTES then
     return false
   end
+  self.set.posted = self.set.posted + 1
   self.engine:send(frame)
   return true
 end
@@ -247,9 +258,18 @@ end
 --- Lets it see to what it has been sent, then takes nothing more from it until `resume`.
 function Instance:pause()
   self.settled = task.event()
-  self.engine:send(assert(core.pack "settle"))
+  self.engine:send(assert(pack "settle"))
   task.deadline(SETTLE_SECONDS, self.settled.wait, self.settled)
   self.gate = self.gate or task.event()
+end
+
+--- Waits until it has no task left, or has ended.
+function Instance:drain()
+  if not self.drained then
+    self.drained = task.event()
+    self.engine:send(assert(pack "drain"))
+  end
+  self.drained:wait()
 end
 
 function Instance:resume()
@@ -267,6 +287,7 @@ end
 function Instance:close()
   self.crew:cancel()
   take.settled(self)
+  take.drained(self)
 end
 
 return Instance

@@ -16,19 +16,19 @@ local loader = {}
 ---@field mods table<string, cordon.internal.Mod>
 ---@field order string[]
 ---@field reserved { code: table<any, string>, private: string[] }
+---@field posted integer counts the events and messages that mods have been sent
 ---@field turn cordon.Semaphore one refresh at a time
 ---@field watcher? cordon.internal.ModWatcher
 
 local MOST_MODS = 1024
 local PATIENCE = 1 -- seconds for which a slow mod holds up those that do not need it
 
--- A single mod goes by the name in its manifest, as that was when the set was opened.
+-- A directory that is itself a mod goes by the name in its manifest.
 local function single_name(set)
   local directory = set.settings.directory
-  local bytes = not set.order[1] and fs.read(directory .. "/" .. manifest.FILE, { limit = "256K" })
+  local bytes = fs.read(directory .. "/" .. manifest.FILE, { limit = "256K" })
   local parsed = bytes and manifest.parse(bytes, manifest.FILE)
-  local known = set.order[1] and set.mods[set.order[1]]
-  return parsed and parsed.name or known and known.name or fs.basename(directory)
+  return parsed and parsed.name or set.order[1] or fs.basename(directory)
 end
 
 local function list_folders(set)
@@ -70,11 +70,26 @@ local function is_same(old, new)
   return old and old.statement == new.statement and old.signature == new.signature
 end
 
+-- A mod's attempts run one after another, each in a task, so that a slow one holds up no other mod.
+local function attempt(mod, action, ...)
+  local earlier, done = mod.attempt, task.event()
+  mod.attempt = done
+  mod.set.crew:start(function(...)
+    local _ <close> = task.defer(function()
+      done:set(nil, errors.new("closed", "the mods are closed"))
+    end)
+    if earlier then
+      earlier:wait()
+    end
+    done:set(action(mod, ...))
+  end, ...)
+  task.deadline(PATIENCE, done.wait, done)
+end
+
 local function give_up(mod, problem)
-  mod.attempt = task.event()
-  mod.attempt:set(nil, problem)
   mod:fail(problem)
   mod:release()
+  return nil, problem
 end
 
 -- Gives the set of the names that have something new to load.
@@ -93,7 +108,8 @@ local function survey(set, folders, names, forced)
       set.mods[name] = mod
       local contents, problem = read(set, name, folders[name])
       if not contents then
-        give_up(mod, problem)
+        mod.blocked = false
+        attempt(mod, give_up, problem)
       elseif forced or mod.unreadable or not is_same(mod.contents, contents) then
         mod.contents, stale[name] = contents, true
       end
@@ -103,42 +119,31 @@ local function survey(set, folders, names, forced)
   return stale
 end
 
-local function load(mod, contents, attempt, earlier)
-  if earlier then
-    earlier:wait()
-  end
-  local needs = require("cordon.json").keys(contents.manifest.dependencies)
-  for _, name in ipairs(needs) do
-    local other = mod.set.mods[name]
-    if other and other.attempt then
-      other.attempt:wait()
-    end
-    if not (other and other.instance) then
+local function load(mod, contents, before)
+  for _, name in ipairs(require("cordon.json").keys(contents.manifest.dependencies)) do
+    before[name]:wait()
+    if not (mod.set.mods[name] and mod.set.mods[name].instance) then
       local message = ("it needs '%s', which is not running"):format(name)
       mod.blocked = true
-      mod:fail(errors.new("dependency_failed", message))
-      mod:release()
-      return attempt:set(nil, mod.problem)
+      return give_up(mod, errors.new("dependency_failed", message))
     end
   end
   local loaded, problem = mod:load(contents)
   if mod.set.mods[mod.name] ~= mod then
     mod:unload()
   end
-  attempt:set(loaded, problem)
+  return loaded, problem
 end
 
+-- It waits only for attempts that are older than itself, so no two can wait for each other.
 local function start_load(mod)
-  local earlier, attempt = mod.attempt, task.event()
-  mod.attempt, mod.blocked = attempt, false
+  local before = {}
+  for name in pairs(mod.contents.manifest.dependencies) do
+    before[name] = mod.set.mods[name].attempt
+  end
+  mod.blocked = false
   mod.waiting = mod.waiting or not mod.instance and { bytes = 0 } or nil
-  mod.set.crew:start(function(contents)
-    local _ <close> = task.defer(function()
-      attempt:set(nil, errors.new("closed", "the mods are closed"))
-    end)
-    load(mod, contents, attempt, earlier)
-  end, mod.contents)
-  task.deadline(PATIENCE, attempt.wait, attempt)
+  attempt(mod, load, mod.contents, before)
 end
 
 --- Reads mods again, and loads those that have changed, are new, or had waited for a dependency.
@@ -162,7 +167,7 @@ function loader.refresh(set, names, forced)
     local mod = set.mods[name]
     if problems[name] and stale[name] then
       mod.blocked = true
-      give_up(mod, problems[name])
+      attempt(mod, give_up, problems[name])
     elseif not problems[name] and (stale[name] or (mod.blocked and next(stale))) then
       start_load(mod)
     end

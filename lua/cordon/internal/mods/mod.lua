@@ -2,8 +2,8 @@
 
 local Instance = require "cordon.internal.mods.instance"
 local Saves = require "cordon.internal.mods.saves"
-local core = require "cordon.core.guest"
 local errors = require "cordon.errors"
+local pack = require "cordon.internal.mods.pack"
 local settings = require "cordon.internal.mods.settings"
 local task = require "cordon.task"
 
@@ -107,7 +107,7 @@ local function start(self, contents)
     self.instance:pause()
   end
   setup.state = assert(self.saves:read())
-  local frame, why = core.pack("load", setup)
+  local frame, why = pack("load", setup)
   self.next = Instance.start({
     set = self.set,
     mod = self,
@@ -138,7 +138,7 @@ local function adopt(self, new)
   }
   if previous then
     self.earlier_ns, self.reloads = self.earlier_ns + previous.usage.cpu_ns, self.reloads + 1
-    new:post("reloaded", nil, assert(core.pack("reloaded", previous.contents.manifest.version)))
+    new:post("reloaded", nil, assert(pack("reloaded", previous.contents.manifest.version)))
   end
 end
 
@@ -175,10 +175,19 @@ function Mod:release()
   end
 end
 
+--- Ends the running code, and gives whether there was any.
+---@return boolean
+function Mod:close()
+  local instance = self.instance
+  self.instance, self.waiting = nil, nil
+  if instance then
+    instance:close()
+  end
+  return instance ~= nil
+end
+
 function Mod:unload()
-  if self.instance then
-    self.instance:close()
-    self.instance = nil
+  if self:close() then
     self:report { kind = "unloaded" }
   end
 end

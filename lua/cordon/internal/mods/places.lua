@@ -9,13 +9,17 @@ local task = require "cordon.task"
 
 local places = {}
 
+---@class cordon.internal.Use
+---@field writes? boolean
+---@field plants? boolean links may appear inside it
+---@field mounted? boolean only a sandbox looks inside it, so links in there lead nowhere
+
 ---@class cordon.internal.Place
 ---@field name string as the mod wrote it
 ---@field root string
 ---@field relative string to the root
 ---@field path string
----@field writes boolean
----@field mounted? boolean only a sandbox looks inside it, so links in there lead nowhere
+---@field use cordon.internal.Use
 
 local function refuse(name, why)
   return nil, errors.refused("not_granted", ("'%s' %s"):format(name, why))
@@ -44,9 +48,9 @@ end
 --- Judges a path as text alone.
 ---@param instance cordon.internal.ModInstance
 ---@param name string
----@param writes boolean
+---@param use cordon.internal.Use
 ---@return cordon.internal.Place?, cordon.Error?
-function places.locate(instance, name, writes)
+function places.locate(instance, name, use)
   if #name > 4096 or name:find "%z" or ("/" .. name .. "/"):find "/%.%./" then
     return refuse(name:sub(1, 200), "is too long, or has `..` or a NUL byte in it")
   end
@@ -54,7 +58,7 @@ function places.locate(instance, name, writes)
   local root = instance.granted.paths[head]
   if not root then
     return refuse(name, "does not start with the name of a granted path")
-  elseif writes and not root.writable then
+  elseif use.writes and not root.writable then
     return refuse(name, "is granted only for reading")
   end
   local path = relative == "" and root.path or fs.join(root.path, relative)
@@ -64,12 +68,12 @@ function places.locate(instance, name, writes)
       return refuse(name, "overlaps cordon's state")
     end
   end
-  for _, code in pairs(writes and reserved.code or {}) do
+  for _, code in pairs(use.writes and reserved.code or {}) do
     if overlap(code, path) then
       return refuse(name, "overlaps the mods' own files, so it cannot be written")
     end
   end
-  return { name = name, root = root.path, relative = relative, path = path, writes = writes }
+  return { name = name, root = root.path, relative = relative, path = path, use = use }
 end
 
 local function check_links(place)
@@ -86,12 +90,12 @@ local function check_links(place)
 end
 
 local function is_beneath(place, writer)
-  return writer.writes and place.path ~= writer.path and fs.contains(writer.path, place.path)
+  return writer.use.plants and place.path ~= writer.path and fs.contains(writer.path, place.path)
 end
 
 local function disturbs(writer, place)
   return is_beneath(place, writer)
-    or (writer.writes and not place.mounted and overlap(writer.path, place.path))
+    or (writer.use.plants and not place.use.mounted and overlap(writer.path, place.path))
 end
 
 local function find_rival(claims, wanted)

@@ -5,13 +5,18 @@ local lookup = require "cordon.internal.recipe.lookup"
 
 local rules = {}
 
+local READ = {}
+local WRITE = { writes = true, plants = true }
+local MOUNT = { mounted = true }
+local MOUNT_WRITABLE = { writes = true, plants = true, mounted = true }
+
 local function plain(_, value)
   return value
 end
 
-local function path(writes, mounted)
+local function path(use)
   return function(call, name)
-    return call:path(name, writes, mounted)
+    return call:path(name, use)
   end
 end
 
@@ -33,7 +38,7 @@ local function variable(call, entry)
 end
 
 -- Where a sandbox has a limit by default, a mod may not raise it.
-local DEFAULT_LIMITS = { max_output = 10 << 20, scratch = 1 << 30, pids = 1024 }
+local DEFAULT_LIMITS = { max_output = 10 << 20, scratch = 4 << 30, pids = 4096 }
 
 local function limit(call, value, input)
   local name = input.name
@@ -44,11 +49,47 @@ local function limit(call, value, input)
   return value
 end
 
-local function workspace(call, name)
-  return call:path(name, call.input.commit or call.input.mode == "rw", true)
+local function run_workspace(call, name)
+  return call:path(name, (call.input.commit or call.input.mode == "rw") and MOUNT_WRITABLE or MOUNT)
 end
 
--- The sandbox's other files, such as those under /proc, are read by the host and not by the command.
+-- `exec` commits unasked, and the host reads the project's files to find its toolchain.
+local function exec_workspace(call, name)
+  return call:path(name, call.input.mode == "ro" and READ or WRITE)
+end
+
+-- A command that the embedder chose may hold more than the mod does, and must not be steered.
+local function with_own_command(rule)
+  return function(call, value, input)
+    local steers_policy = input.name == "env" and call.recipe.name == "exec"
+    if not call.input.argv or call.fixed.argv or steers_policy then
+      call:refuse("a mod may give '%s' only to a command of its own, with no policy", input.name)
+    end
+    return rule(call, value)
+  end
+end
+
+local function ceiling(call, entry)
+  local writes = entry:find ":rw$" ~= nil
+  return call:path(entry:gsub(":r[ow]$", ""), { writes = writes }) .. (writes and ":rw" or ":ro")
+end
+
+-- The recipe holds these inside the ceilings. With none, inputs would come from the host's cwd.
+local function under_ceiling(call, name, input)
+  if not (call.input.ceiling and call.input.ceiling[1]) then
+    call:refuse("'%s' needs a `ceiling` among the mod's granted paths", input.name)
+  end
+  return name
+end
+
+local function at_most_default(call, value, input)
+  if value > input.default then
+    call:refuse("'%s' must be at most %s", input.name, input.default)
+  end
+  return value
+end
+
+-- The host reads what is captured, so it must be the command's own work.
 local function capture(call, name)
   if name:find "^/" or ("/" .. name .. "/"):find "/%.%./" then
     call:refuse("a mod may capture only paths inside the workspace, not '%s'", name:sub(1, 200))
@@ -64,9 +105,9 @@ local function text(call, value, input)
 end
 
 local SANDBOX = {
-  read = path(false, true),
-  write = path(true, true),
-  env = variable,
+  read = with_own_command(path(MOUNT)),
+  write = with_own_command(path(MOUNT_WRITABLE)),
+  env = with_own_command(variable),
   timeout = limit,
   cpu_time = limit,
   memory = limit,
@@ -75,21 +116,56 @@ local SANDBOX = {
   pids = limit,
 }
 
+-- What is absent here is for the embedder to fix in the grant. That includes an MCP server's
+-- command, whose arguments are made readable, and policies, suites and findings, which name paths
+-- and sandbox options of their own.
 local BUNDLED = {
   run = {
     argv = program,
-    workspace = workspace,
+    workspace = run_workspace,
     mode = plain,
     commit = plain,
-    export = path(true, true),
+    export = path(WRITE),
     capture = capture,
     stdin = text,
   },
-  hash = { path = path(false), algorithm = plain, exclude = plain },
+  exec = {
+    argv = program,
+    workspace = exec_workspace,
+    mode = plain,
+    max_observation = plain,
+    stdin = text,
+  },
+  hash = {
+    path = path(READ),
+    algorithm = plain,
+    exclude = plain,
+    max_entries = at_most_default,
+    max_bytes = at_most_default,
+  },
+  ["check.run"] = {
+    workspace = path(READ),
+    attempt = path(READ),
+    attempt_text = text,
+    task = path(READ),
+    task_text = text,
+  },
+  ["mcp.list"] = {},
+  ["mcp.call"] = {
+    tool = plain,
+    args = plain,
+    arg = plain,
+    ceiling = ceiling,
+    input = under_ceiling,
+    output = under_ceiling,
+    max_file_size = at_most_default,
+    max_files = at_most_default,
+  },
+  verify = { replay = plain },
 }
 
 -- The embedder's own recipes are judged by their declarations. Any path may be written to.
-local BY_TYPE = { path = path(true), argv = program, ["function"] = false }
+local BY_TYPE = { path = path(WRITE), argv = program, ["function"] = false }
 
 local function is_bundled(recipe)
   local source = lookup.split(recipe.name) and lookup.bundled(recipe.name)
@@ -111,7 +187,7 @@ function rules.of(recipe, input)
     return SANDBOX[input.name]
   elseif is_bundled(recipe) then
     return BUNDLED[recipe.name][input.name]
-  elseif input.accepts and BY_TYPE[input.type] then
+  elseif input.accepts and BY_TYPE[input.type] ~= nil then
     return nil -- a table could stand in for the path or the command, unchecked
   end
   return BY_TYPE[input.type] == nil and plain or BY_TYPE[input.type] or nil

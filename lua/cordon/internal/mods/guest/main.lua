@@ -11,7 +11,7 @@ core.part "library"(core)
 local tasks = core.part "tasks"(core)
 
 local mod, handlers
-local settling
+local settling, draining
 local take = { answer = tasks.answer }
 
 function take.load(setup)
@@ -42,6 +42,11 @@ function take.settle()
   settling = true
 end
 
+-- Answered once no task is left.
+function take.drain()
+  draining = true
+end
+
 local function dispatch(kind, ...)
   if kind then
     take[kind](...)
@@ -58,6 +63,10 @@ while true do
   if settling then
     settling = false
     core.send "settled"
+  end
+  if draining and not tasks.any() then
+    draining = false
+    core.send "drained"
   end
   if not busy and taken < FRAMES_PER_ROUND then
     idle()

@@ -5,6 +5,7 @@ local core = ...
 
 local error, setmetatable, type, pcall, tostring = error, setmetatable, type, pcall, tostring
 local create, running, pack, unpack = coroutine.create, coroutine.running, table.pack, table.unpack
+local rawequal = rawequal
 
 local MOST_TASKS = 1024
 
@@ -138,15 +139,19 @@ local function conclude(task, ok, ...)
     finish(task, pack(...))
   elseif ok then
     ready[#ready + 1] = task -- a bare coroutine.yield gives way, as mod.yield does
-  elseif ok == false and ... == CANCELLED then
+  elseif ok == false and rawequal(..., CANCELLED) then
     local _, problem = core.close(task.thread)
-    if problem ~= nil and problem ~= CANCELLED then
+    if problem ~= nil and not rawequal(problem, CANCELLED) then
       fail(task, problem)
     end
     finish(task, pack(nil, CANCELLED))
   elseif ok == false then
     fail(task, ...)
   end
+end
+
+function tasks.any()
+  return count > 0
 end
 
 --- Gives a turn to each task that is ready now. Returns whether any is ready afterwards.

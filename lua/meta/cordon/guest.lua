@@ -1,0 +1,25 @@
+---@meta
+-- The private functions that the Lua inside a guest is given (host/mod/).
+
+---@class cordon.guest.Core
+---@field Array table the metatable of an empty list
+---@field null userdata
+---@field part fun(name: string): function the chunk of another of the guest's files
+---@field send fun(...): string? why the values are not data
+---@field measure fun(value: any): integer?, string?
+---@field receive fun(): ... the values of the next frame, if there is one
+---@field stop fun(thread: thread, code: string, message: string)
+---@field stopped fun(): boolean
+---@field now fun(): number
+---@field compile fun(text: string, name: string, environment?: table): function?, string?
+---@field open_cjson fun(): table
+---@field status fun(thread: thread): string
+---@field resume fun(thread: thread, ...): boolean, ...
+---@field resume_task fun(thread: thread, ...): boolean?, ... nothing when the task has parked
+---@field can_park fun(): boolean
+---@field park fun()
+---@field close fun(thread: thread): boolean, any
+---@field find function
+---@field match function
+---@field rep function
+---@field scan fun(subject: string, pattern: string, at?: integer, again?: boolean): integer?, integer, ...
