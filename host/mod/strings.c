@@ -89,10 +89,18 @@ static int search(lua_State *L, cd_match *match, style how) {
     return go_on(L, LUA_OK, how);
 }
 
+static bool has_magic(const cd_match *match) {
+    for (const char *at = match->pattern; at < match->pattern_end; at += strlen(at) + 1) {
+        if (strpbrk(at, "^$*+?.([%-"))
+            return true;
+    }
+    return false;
+}
+
 static int find(lua_State *L) {
     cd_match *match = prepare(L);
     size_t length = lua_rawlen(L, 2);
-    if (!match || (!lua_toboolean(L, 4) && strcspn(match->pattern, "^$*+?.([%-") < length))
+    if (!match || (!lua_toboolean(L, 4) && has_magic(match)))
         return search(L, match, FIND);
     const char *found =
         memmem(match->start, (size_t)(match->subject_end - match->start), match->pattern, length);

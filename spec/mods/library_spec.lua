@@ -44,10 +44,12 @@ describe("a mod's library", function()
       end
       for index = 1, 12000 do
         local s, p, at = text(bytes, 10), text(parts, 6), random(3) == 1 and random(25) - 12 or nil
+        -- Lua's gsub lets an unfinished capture pass when the replacement does not use it.
+        local with = pcall(all, s, p) and pcall(string.find, s, p) and pick(withs) or "%1"
         lines[index] = table.concat({ ("%q %q %s"):format(s, p, at),
           show(pcall(string.find, s, p, at)), show(pcall(string.find, s, p, at, true)),
           show(pcall(string.match, s, p, at)), show(pcall(all, s, p, at)),
-          show(pcall(string.gsub, s, p, pick(withs), random(3) == 1 and random(4) - 2 or nil)) }, " / ")
+          show(pcall(string.gsub, s, p, with, random(3) == 1 and random(4) - 2 or nil)) }, " / ")
       end
       local long = ("ab "):rep(3000)
       lines[#lines + 1] = long:gsub("%a+", string.upper) .. #long:match "^(.*)b" .. long:find("b $")
