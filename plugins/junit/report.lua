@@ -1,4 +1,4 @@
--- Reads a JUnit XML report. The text is a stranger's: reading takes linear time, and no DTD is read.
+-- Reads a JUnit XML report. The text is a stranger's: reading takes linear time, and takes no DTD.
 
 local task = require "cordon.task"
 
@@ -7,7 +7,7 @@ local PASSED_OVER = { { "<!--", "-->" }, { "<![CDATA[", "]]>" }, { "<?", "?>" } 
 local OUTCOMES = { failure = "failed", error = "failed", skipped = "skipped" }
 -- GoogleTest and CTest say so in an attribute.
 local MARKS = { notrun = "skipped", disabled = "skipped", skipped = "skipped", fail = "failed" }
-local MOST_DEPTH, TAGS_PER_TURN = 256, 5000
+local MOST_DEPTH, MOST_TESTS, TAGS_PER_TURN = 256, 200000, 5000
 
 local function character(name)
   local hex = name:match "^#x(%x+)$"
@@ -49,11 +49,12 @@ local function open(state, name, attributes)
   elseif #state.open == MOST_DEPTH then
     return "it is nested too deeply"
   elseif name == "testcase" then
-    element.test = add_test(state, attributes, MARKS[attributes.status] or MARKS[attributes.result] or "passed")
+    element.test =
+      add_test(state, attributes, MARKS[attributes.status] or MARKS[attributes.result] or "passed")
   elseif OUTCOMES[name] and element.test then
     element.test.status = element.test.status == "failed" and "failed" or OUTCOMES[name]
   elseif OUTCOMES[name] == "failed" then
-    add_test(state, { name = parent.attributes.name or parent.name }, "failed")
+    add_test(state, { name = (parent.attributes.name or parent.name):sub(1, 256) }, "failed")
   end
   state.open[#state.open + 1], state.started = element, true
 end
@@ -72,7 +73,11 @@ local function read_markup(state, text, at)
     return nil, ("the tag at byte %d is malformed"):format(at)
   end
   local problem = slash == "" and open(state, name, attributes)
-  if not problem and (is_empty or slash == "/") and (table.remove(state.open) or {}).name ~= name then
+  if
+    not problem
+    and (is_empty or slash == "/")
+    and (table.remove(state.open) or {}).name ~= name
+  then
     problem = ("the tag at byte %d closes nothing"):format(at)
   end
   return not problem and after or nil, problem
@@ -86,6 +91,8 @@ local function parse(text)
     local after, problem = read_markup(state, text, at)
     if not after then
       return nil, problem
+    elseif #state.tests > MOST_TESTS then
+      return nil, "it has over 200,000 tests"
     end
     at, count = text:find("<", after, true), count + 1
     if count % TAGS_PER_TURN == 0 then

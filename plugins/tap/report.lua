@@ -4,7 +4,8 @@
 local task = require "cordon.task"
 
 local INDENT, MOST_DEPTH, LINES_PER_TURN = 4, 32, 5000
-local LONGEST_PREFIX = 256
+-- A parent's name is repeated in each subtest's, so these bound the memory that a report takes.
+local LONGEST_PREFIX, LONGEST_NAME, MOST_TESTS = 256, 512, 200000
 
 local function trim(text)
   local first = text:find "%S"
@@ -15,7 +16,11 @@ end
 local function split(text)
   local masked = text:gsub("\\[\\#]", "__"):lower()
   local skip, pending = masked:find "#%s*skip", masked:find "#%s*todo%f[%W]"
-  local at = math.min(skip or math.maxinteger, pending or math.maxinteger, masked:find "# time=" or #text + 1)
+  local at = math.min(
+    skip or math.maxinteger,
+    pending or math.maxinteger,
+    masked:find "# time=" or #text + 1
+  )
   return trim(text:sub(1, at - 1)):gsub("\\([\\#])", "%1"), skip or pending
 end
 
@@ -36,7 +41,8 @@ local function adopt(state, depth, title)
     first, state.levels[inner] = math.min(first, level and level.first or first), nil
   end
   for index = first, #state.tests do
-    state.tests[index].name = prefix .. state.tests[index].name
+    local test = state.tests[index]
+    test.name = #test.name < LONGEST_NAME and prefix .. test.name or test.name
   end
   local level = level_at(state, depth)
   level.count, level.first = level.count + 1, math.min(level.first, first)
@@ -84,6 +90,8 @@ local function parse(text)
     local problem = read_line(state, #line:match "^ *", trim(line))
     if problem then
       return nil, problem
+    elseif #state.tests > MOST_TESTS then
+      return nil, "it has over 200,000 tests"
     end
     count = count + 1
     if count % LINES_PER_TURN == 0 then

@@ -5,7 +5,7 @@ local cordon = require "cordon"
 return cordon.recipe {
   summary = "Pin tests and their command as a suite that no candidate can change",
   description = "In the command, {tests}, {workdir} and {report} stand for those paths. With "
-    .. "--reference, pinning proves the suite: the reference must pass and an empty candidate must not.",
+    .. "--reference, pinning proves the suite: that must pass, and an empty candidate must not.",
   examples = {
     "cordon check pin --tests tests --out suite -- sh {tests}/run.sh",
     "cordon check pin --tests tests --out suite --reference solution --report junit -- "
@@ -13,7 +13,13 @@ return cordon.recipe {
     "cordon check pin --tests cases --out suite --cases --compare tokens -- python3 main.py",
   },
   input = cordon.check.inputs {
-    { "out", type = "path", required = true, placeholder = "SUITE", help = "the directory to make" },
+    {
+      "out",
+      type = "path",
+      required = true,
+      placeholder = "SUITE",
+      help = "the directory to make",
+    },
     { "show_output", type = "boolean", help = "show the output of a reference that does not pass" },
   },
   sandbox = { timeout = 120, memory = "2GiB" },

@@ -12,16 +12,25 @@ return cordon.recipe {
   examples = {
     "cordon check run --suite suite --workspace submission",
     "cordon check run --tests tests --attempt answer.py --json -- python3 {tests}/grade.py",
-    "cordon check run --suite suite --workspace submission --sign grader.key --receipt verdict.json",
+    "cordon check run --suite suite --workspace submission --sign my.key --receipt verdict.json",
   },
   input = cordon.check.inputs {
     { "suite", type = "path", placeholder = "SUITE", help = "what `cordon check pin` made" },
     { "workspace", type = "path", placeholder = "DIR", help = "the candidate's directory" },
-    { "attempt", type = "path", placeholder = "FILE", help = "the candidate's answer: $ATTEMPT_FILE" },
+    {
+      "attempt",
+      type = "path",
+      placeholder = "FILE",
+      help = "the candidate's answer: $ATTEMPT_FILE",
+    },
     { "attempt_text", flag = false, help = "the same, as text" },
     { "task", type = "path", placeholder = "FILE", help = "what was asked: $TASK_FILE" },
     { "task_text", flag = false, help = "the same, as text" },
-    { "manifest", placeholder = "HEX", help = "give no verdict unless the suite has this manifest" },
+    {
+      "manifest",
+      placeholder = "HEX",
+      help = "give no verdict unless the suite has this manifest",
+    },
     { "rehash", type = "boolean", help = "hash every test before the run, trusting no stamp" },
     { "show_output", type = "boolean", help = "keep the command's output" },
     { "sign", type = "path", placeholder = "KEY", help = "the secret key that signs the receipt" },
@@ -53,7 +62,14 @@ return cordon.recipe {
       end
     end
     for _, change in ipairs(result.protected or {}) do
-      out:line(out:warn "protected", " ", change.path, " was ", change.kind, "; the run did not see that")
+      out:line(
+        out:warn "protected",
+        " ",
+        change.path,
+        " was ",
+        change.kind,
+        "; the run did not see that"
+      )
     end
     local count = result.tests and (", %d of %d passed"):format(passed, #result.tests) or ""
     local verdict = out[STYLE[result.verdict]](out, result.verdict)

@@ -55,7 +55,8 @@ end
 local function excluded(self)
   local globs = self.suite.contract.exclude
   local options = { max_entries = math.huge, skip_unreadable = true }
-  return globs and common.need("candidate_invalid", require("cordon.glob").find(self.path, globs, options))
+  return globs
+      and common.need("candidate_invalid", require("cordon.glob").find(self.path, globs, options))
     or {}
 end
 

@@ -19,7 +19,8 @@ function cases.list(suite)
   for entry in tree:entries() do
     local name, ending = entry.path:match "^(.*)%.(%l+)$"
     if PARTNER[ending] and entry.kind ~= "directory" then
-      local path, partner = fs.join(suite.origin or "", entry.path), tree:get(name .. PARTNER[ending])
+      local path, partner =
+        fs.join(suite.origin or "", entry.path), tree:get(name .. PARTNER[ending])
       if entry.kind ~= "file" then
         common.refuse(path .. " is a link, so its target would show the case to the candidate")
       elseif not partner or partner.kind == "directory" then
@@ -83,7 +84,8 @@ local function try(run, name)
   end)
   if ended.code == 0 and not matches(run.contract, expected, ended.stdout) then
     local spacing = run.contract.compare == "exact" and matches({}, expected, ended.stdout)
-    return "wrong_output", spacing and "the output differs in white space or encoding alone" or "the output is wrong"
+    return "wrong_output",
+      spacing and "the output differs in white space or encoding alone" or "the output is wrong"
   end
   return command.fault(ended)
 end

@@ -108,7 +108,7 @@ function command.copy_tests(run, path)
   local contract = run.contract
   local exclude = contract.evidence == "io" and { "*.in", "*.out" } or nil
   local options = common.limited(contract, { exclude = exclude })
-  local copy <close> = common.need("suite_changed", cordon.snapshot.copy(run.suite.root .. "/tests", path, options))
+  common.need("suite_changed", cordon.snapshot.copy(run.suite.root .. "/tests", path, options)):close()
   assert(fs.chmod(path, "755"))
 end
 
@@ -139,7 +139,8 @@ end
 local function mount(run, options)
   local contract = run.contract
   options.workspace = run.candidate.path
-  options.attach.tests = { path = run.tests or run.suite.root .. "/tests", into = contract.tests_at }
+  options.attach.tests =
+    { path = run.tests or run.suite.root .. "/tests", into = contract.tests_at }
   if contract.protected then
     options.readonly = require("cordon.internal.check.protect").paths(run.suite)
   end

@@ -110,7 +110,8 @@ function common.check_attestation(contract, input)
   elseif require "cordon.internal.production"() then
     error(errors.refused("production", "CORDON_ENV=production refuses --isolation none"), 0)
   elseif not input.attest_sandboxed then
-    local hint = "the candidate gets all your rights, so run cordon in a container or VM made for it"
+    local hint =
+      "the candidate gets all your rights, so run cordon in a container or VM made for it"
     error(errors.usage("unattested", "isolation none needs --attest-sandboxed", hint), 0)
   end
 end

@@ -83,7 +83,10 @@ local function environment(input)
     if not name or rest:find "^[^=]" then
       refuse(("--env entry %d is malformed"):format(index), "write NAME or NAME=VALUE")
     elseif HOSTS[name] then
-      refuse(("--env cannot set %s: cordon does"):format(name), name == "PATH" and "use --path" or nil)
+      refuse(
+        ("--env cannot set %s: cordon does"):format(name),
+        name == "PATH" and "use --path" or nil
+      )
     end
     local value = rest ~= "" and rest:sub(2) or os.getenv(name)
     env[name] = value and text("the value of " .. name, value)
@@ -135,12 +138,17 @@ local function materializer(input)
   local given, id = input.materialize, input.materialize_id
   local timeout = positive("materialize_timeout", input.materialize_timeout)
   if (type(given) == "function") ~= (id ~= nil) or id == "" then
-    refuse("a Lua materializer and `materialize_id` need each other", "the id names it in the manifest")
+    refuse(
+      "a Lua materializer and `materialize_id` need each other",
+      "the id names it in the manifest"
+    )
   elseif given == nil then
     return timeout and refuse "--materialize-timeout needs --materialize"
   elseif id then
     return { id = text("materialize_id", id), timeout = timeout or MATERIALIZE_TIMEOUT }
-  elseif require("cordon.json").type(given) ~= "array" and (type(given) ~= "table" or next(given)) then
+  elseif
+    require("cordon.json").type(given) ~= "array" and (type(given) ~= "table" or next(given))
+  then
     refuse("--materialize must be a list of words", [[write it as '["make", "all"]']])
   end
   local argv = command("--materialize", given)

@@ -26,8 +26,13 @@ local function project_of(entry)
     local base, up = (fs.read(entry, { limit = "1M" }) or ""):match "^(/[^\r\n%z]+)%s*([^\r\n%z]*)"
     return base and fs.absolute(up ~= "" and up or ".", base)
   end
-  local record = entry:find "%.dist%-info$" and require("cordon.json").load(entry .. "/direct_url.json")
-  if type(record) == "table" and type(record.dir_info) == "table" and record.dir_info.editable == true then
+  local record = entry:find "%.dist%-info$"
+    and require("cordon.json").load(entry .. "/direct_url.json")
+  if
+    type(record) == "table"
+    and type(record.dir_info) == "table"
+    and record.dir_info.editable == true
+  then
     local path = tostring(record.url):match "^file://(/.+)$"
     return path and fs.normalize((path:gsub("%%(%x%x)", unescape)))
   end

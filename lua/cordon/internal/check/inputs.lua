@@ -19,7 +19,11 @@ return {
   { "materialize_id", flag = false, help = "the identity of a Lua materializer" },
   { "materialize_timeout", type = "duration", help = "the materializer's deadline; 1m by default" },
   { "tests_at", placeholder = "REL", help = "put the tests at this place in the workspace" },
-  { "workspace_at", placeholder = "PATH", help = "the absolute path at which the candidate appears" },
+  {
+    "workspace_at",
+    placeholder = "PATH",
+    help = "the absolute path at which the candidate appears",
+  },
   { "path", placeholder = "PATH", help = "the command's PATH; yours by default" },
   { "exclude", repeated = true, placeholder = "GLOB", help = "leave out of tests and candidate" },
   { "report", placeholder = "junit|tap", help = "judge by the report written to {report}" },
@@ -30,7 +34,12 @@ return {
     choices = { "exact", "tokens", "float" },
     help = "how the output of a case is compared; exact by default",
   },
-  { "tolerance", type = "number", min = 0, help = "for float, absolute or relative; 1e-6 by default" },
+  {
+    "tolerance",
+    type = "number",
+    min = 0,
+    help = "for float, absolute or relative; 1e-6 by default",
+  },
   {
     "protect",
     repeated = true,

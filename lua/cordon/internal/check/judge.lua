@@ -79,7 +79,9 @@ local function examine(run)
   if evidence == "exit" then
     return command.fault((command.test(run)))
   end
-  return require("cordon.internal.check." .. (evidence == "io" and "cases" or "report")).examine(run)
+  return require("cordon.internal.check." .. (evidence == "io" and "cases" or "report")).examine(
+    run
+  )
 end
 
 local function decide(run)

@@ -44,9 +44,13 @@ return function(run)
     candidate:clear_ways()
   end
   local directory = candidate:own()
-  local built, why = task.deadline(how.timeout, how.argv and by_command or by_function, run, directory)
+  local built, why =
+    task.deadline(how.timeout, how.argv and by_command or by_function, run, directory)
   if not built then
-    common.give_up("materializer_failed", "the materializer " .. (errors.is(why) and why.message or why))
+    common.give_up(
+      "materializer_failed",
+      "the materializer " .. (errors.is(why) and why.message or why)
+    )
   end
   candidate:reread()
 end

@@ -23,10 +23,16 @@ end
 -- The stored manifest leaves nothing out, or a file that an exclusion matches could be slipped in.
 local function copy_tree(suite, name, source, options)
   local path = suite.root .. "/" .. name
-  local copied <close> = assert(snapshot.copy(source, path, options))
+  local copied <close>, problem = snapshot.copy(source, path, options)
+  if problem then
+    problem.outcome = problem.code == "unsafe_link" and "usage" or problem.outcome
+    error(problem, 0)
+  end
   -- Root's sandbox has another user's id. The directory above keeps the copy private.
   assert(fs.chmod(path, "755"))
-  local tree = assert(snapshot.take(path, common.limited(suite.contract, { previous = copied, settle = true })))
+  local tree = assert(
+    snapshot.take(path, common.limited(suite.contract, { previous = copied, settle = true }))
+  )
   suite.trees[name], suite.contract[name] = tree, tree.digest
 end
 
@@ -36,7 +42,8 @@ local function add_protection(suite, reference)
     require("cordon.internal.check.hooks").add(contract, reference.directory)
   end
   if contract.protect and reference and reference.directory then
-    local options = require("cordon.internal.check.protect").reference_options(suite, reference.directory)
+    local options =
+      require("cordon.internal.check.protect").reference_options(suite, reference.directory)
     copy_tree(suite, "protected", reference.directory, options)
   end
 end
@@ -65,7 +72,8 @@ local function run_reference(suite, input, reference)
   end
   if result.verdict ~= "pass" then
     local message = ("the reference %s does not pass: %s"):format(input.reference, result.message)
-    local hint = not input.show_output and "--show-output shows what it printed" or last_words(result)
+    local hint = not input.show_output and "--show-output shows what it printed"
+      or last_words(result)
     unproved("reference_failed", message, result, hint)
   end
   return result
@@ -84,7 +92,12 @@ local function prove(suite, input, reference)
     local result = require "cordon.internal.check.judge"(suite, job)
     if result.verdict == "pass" then
       local hint = "the tests must use the candidate, and --protect must not cover the solution"
-      unproved("empty_passed", "an empty candidate passes, so the suite proves nothing", result, hint)
+      unproved(
+        "empty_passed",
+        "an empty candidate passes, so the suite proves nothing",
+        result,
+        hint
+      )
     end
   end
 end
@@ -106,7 +119,10 @@ function pin.into(root, contract, input)
   local origin = assert(fs.realpath(input.tests))
   local reference = input.reference and open_reference(input.reference)
   local suite = Suite.new { root = root, contract = contract, origin = origin, trees = {} }
-  require("cordon.internal.check.editable").add(contract, reference and reference.directory or origin)
+  require("cordon.internal.check.editable").add(
+    contract,
+    reference and reference.directory or origin
+  )
   copy_tree(suite, "tests", origin, pin.scan_options(contract, origin, root))
   if contract.evidence == "io" then
     require("cordon.internal.check.cases").list(suite)

@@ -5,7 +5,7 @@ local json = require "cordon.json"
 
 local report = {}
 
-local LIMIT = 32 << 20
+local LIMIT, TESTS_PER_TURN = 32 << 20, 2000
 local FAULTS = {
   { "failed", "test_failed", "failed" },
   { "missing", "test_missing", "did not run" },
@@ -43,6 +43,9 @@ local function index(parsed, seen)
     for _, title in ipairs { base, entry.title ~= base and entry.title or nil } do
       by_title[title] = by_title[title] or {}
       table.insert(by_title[title], tests[position])
+    end
+    if position % TESTS_PER_TURN == 0 then
+      require("cordon.task").yield()
     end
   end
   return tests, by_name, by_title

@@ -49,7 +49,11 @@ local function check_agreement(contract, input, given)
   for _, source in ipairs { "check", "sandbox" } do
     for _, declared in ipairs(require("cordon.internal." .. source .. ".inputs")) do
       local name = declared[1]
-      if not PER_RUN[name] and is_given(input, given, name) and input[name] ~= contract.sandbox[name] then
+      if
+        not PER_RUN[name]
+        and is_given(input, given, name)
+        and input[name] ~= contract.sandbox[name]
+      then
         local message = flag(name) .. " cannot go with --suite, whose contract is pinned"
         refuse(message, "pin another suite to change it")
       end
@@ -58,7 +62,10 @@ local function check_agreement(contract, input, given)
   local id = contract.materialize and contract.materialize.id
   if input.materialize_id ~= id or (type(input.materialize) == "function") ~= (id ~= nil) then
     local message = id and ("the suite needs the Lua materializer '%s'"):format(id)
-    refuse(message or "the suite has no Lua materializer", id and "give `materialize` and `materialize_id`")
+    refuse(
+      message or "the suite has no Lua materializer",
+      id and "give `materialize` and `materialize_id`"
+    )
   end
 end
 

@@ -134,7 +134,8 @@ local function follow(path, options)
     if (fs.stat(path) or {}).kind == "file" then
       return require("cordon.hash").file(path)
     end
-    tree = tree and tree:verify(path, { settle = true }) or require("cordon.snapshot").take(path, options)
+    tree = tree and tree:verify(path, { settle = true })
+      or require("cordon.snapshot").take(path, options)
     return tree and tree.digest
   end
 end
@@ -151,7 +152,9 @@ local function pin_new(self, contract, input)
   local tests = follow(assert(suite.origin), pin.scan_options(contract, suite.origin, place))
   loan = { suite = suite, pinned = place }
   function loan.is_current()
-    return fs.exists(place) and tests() == contract.tests and (not reference or reference() == proved)
+    return fs.exists(place)
+      and tests() == contract.tests
+      and (not reference or reference() == proved)
   end
   return loan
 end
@@ -189,6 +192,13 @@ function shelf.open(path)
     end
     return loan
   end)
+end
+
+--- Removes the running job's suites before it ends. No check may be running.
+function shelf.clear()
+  local scope = outermost()
+  local _ <close> = shelves[scope] and shelves[scope].temp
+  shelves[scope] = nil
 end
 
 return shelf

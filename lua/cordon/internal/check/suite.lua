@@ -1,4 +1,4 @@
--- A suite on disk: its contract, its trees and their stamps. Nothing writes to one once it is pinned.
+-- A suite on disk: its contract, its trees and their stamps. Once pinned, it is only read.
 
 local common = require "cordon.internal.check.common"
 local errors = require "cordon.errors"
@@ -63,7 +63,9 @@ function Suite:save()
     assert(tree:save(("%s/%s.stamps"):format(self.root, name)))
   end
   local origin = utf8.len(self.origin) and self.origin or nil
-  assert(record(self.root):write { manifest = self.manifest, contract = self.contract, origin = origin })
+  assert(
+    record(self.root):write { manifest = self.manifest, contract = self.contract, origin = origin }
+  )
   fs.remove(self.root .. "/suite.json.lock")
 end
 
@@ -84,7 +86,10 @@ function Suite.open(root)
   local data, problem = record(root):read()
   if not data then
     local hint = "make one with `cordon check pin`"
-    error(problem or errors.usage("not_a_suite", root .. " is not a suite: it has no suite.json", hint), 0)
+    error(
+      problem or errors.usage("not_a_suite", root .. " is not a suite: it has no suite.json", hint),
+      0
+    )
   end
   local self = Suite.new { root = root, contract = data.contract, origin = data.origin, trees = {} }
   for _, name in ipairs(TREES) do
@@ -126,7 +131,8 @@ function Suite:verify(rehash)
   for _, name in ipairs(TREES) do
     local path, tree = self.root .. "/" .. name, self.trees[name]
     if tree then
-      present[path] = common.need("suite_changed", tree:verify(path, { rehash = rehash, settle = true }))
+      present[path] =
+        common.need("suite_changed", tree:verify(path, { rehash = rehash, settle = true }))
       -- A copied suite is then hashed once in a host, not once in a run.
       self.trees[name] = present[path]
     end

@@ -1,0 +1,113 @@
+local cordon = require "cordon"
+
+local function reader(format)
+  return function(text)
+    local tests, problem = assert(cordon.plugin.get("report", format)).parse(text)
+    local lines = {}
+    for index, test in ipairs(tests or lines) do
+      lines[index] = test.status .. " " .. test.name
+    end
+    return tests and lines or problem
+  end
+end
+
+describe("a JUnit report", function()
+  local read = reader "junit"
+
+  it("gives each test with its outcome", function()
+    assert.same(
+      { "passed m::a<b>é", "failed b", "failed c", "skipped d", "skipped e", "failed s" },
+      read [==[
+      <?xml version="1.0"?><!-- <testcase name="comment"/> -->
+      <testsuites><testsuite name="s">
+        <testcase classname='m' name = "a&lt;b>&#xe9;">
+          <system-out><![CDATA[<failure/>]]></system-out>
+        </testcase>
+        <testcase name="b"><failure message="x">1 &lt; 2</failure><skipped/></testcase>
+        <testcase name="c"><error/></testcase>
+        <testcase name="d"><skipped /></testcase >
+        <testcase name="e" status="notrun"/>
+        <error>outside any test</error>
+      </testsuite></testsuites>]==]
+    )
+  end)
+
+  it("is refused when it is cut short at any byte", function()
+    local text = '<testsuite><testcase name="a"><!-- c --><![CDATA[d]]></testcase></testsuite>'
+    assert.same({ "passed a" }, read(text))
+    for length = 0, #text - 1 do
+      assert.is_string(read(text:sub(1, length)))
+    end
+  end)
+
+  it("is refused when it is something else", function()
+    for _, text in ipairs {
+      "<html/>",
+      "<testsuite></testcase>",
+      "</testsuite>",
+      '<!DOCTYPE x [<!ENTITY a "b">]><testsuite/>',
+      "<testsuite name=a/>",
+      ("<testsuite>"):rep(100000),
+      "<testsuite>" .. ("<testcase/>"):rep(200001) .. "</testsuite>",
+      "<testsuite " .. ("a"):rep(1 << 20),
+    } do
+      assert.is_string(read(text))
+    end
+  end)
+end)
+
+describe("a TAP report", function()
+  local read = reader "tap"
+
+  it("gives each test with its outcome", function()
+    local lines = {
+      "TAP version 14",
+      "1..6",
+      "okay, this is noise",
+      "ok 1 - a \\# skip",
+      "not ok 2 b",
+      "  ---",
+      "  output: |",
+      "    ok 1 - quoted",
+      "    ...",
+      "    ok 2 - quoted too",
+      "  ...",
+      "ok 3 - c # Skipped: why",
+      "not ok 4 - d # todo",
+      "# Subtest: e",
+      "        ok 1 - g",
+      "        1..1",
+      "    ok 1 - f",
+      "    1..1",
+      "ok 5 - e # time=3ms",
+      "ok",
+    }
+    local wanted = {
+      "passed a # skip",
+      "failed b",
+      "skipped c",
+      "skipped d",
+      "passed e > f > g",
+      "passed e > f",
+      "passed e",
+      "passed 6",
+    }
+    assert.same(wanted, read(table.concat(lines, "\n")))
+    assert.same(wanted, read(table.concat(lines, "\r\n\r\n")))
+  end)
+
+  it("is refused unless it is whole", function()
+    for _, text in ipairs {
+      "ok 1\n",
+      "1..2\nok 1\n",
+      "1..200001\n" .. ("ok\n"):rep(200001),
+      "1..1\nok 1\nok 2\n",
+      "1..1\nok 1\n1..1\n",
+      "1..1\nok 1\nBail out! no database\n",
+      "1..1\n    1..2\n    ok 1\nok 1\n",
+      "ok " .. (" "):rep(1 << 20) .. ("#"):rep(1 << 20),
+    } do
+      assert.is_string(read(text))
+    end
+  end)
+end)
