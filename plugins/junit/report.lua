@@ -72,7 +72,7 @@ local function read_markup(state, text, at)
   if not (name and attributes) then
     return nil, ("the tag at byte %d is malformed"):format(at)
   end
-  local problem = slash == "" and open(state, name, attributes)
+  local problem = slash == "" and open(state, name, attributes) or nil
   if
     not problem
     and (is_empty or slash == "/")

@@ -37,7 +37,7 @@ describe("check pin", function()
       ["--max-bytes"] = { max_bytes = 0 },
       ["--materialize-timeout"] = { materialize = { "true" }, materialize_timeout = 0 },
       ["more than 2"] = { max_entries = 2 },
-      ["5 bytes"] = { max_bytes = 5 },
+      ["limit of 5"] = { max_bytes = 5 },
       ["--materialize is empty"] = { materialize = {} },
       ["list of words"] = { materialize = "make" },
       ["never sees"] = { materialize = { "ls", "{tests}" } },

@@ -119,7 +119,7 @@ for isolation, base in pairs { native = {}, none = NONE } do
       check("pass passed", { workspace = candidate, argv = sh "rm answer && touch new" })
       check(
         "pass passed",
-        { workspace = candidate, materialize = sh "rm answer && touch new", argv = { "cat", "new" } }
+        { workspace = candidate, materialize = sh "mv answer new", argv = { "cat", "new" } }
       )
       assert.same(RIGHT, support.read_tree(candidate))
     end)

@@ -15,7 +15,7 @@ local refuse, flag = common.refuse, common.flag
 ---@field max_entries integer
 ---@field max_bytes integer
 ---@field tests? string the digest of the tests
----@field protected? string the digest of the reference's protected files
+---@field ["protected"]? string the digest of the reference's protected files
 ---@field materialize? { argv?: string[], id?: string, timeout: number }
 ---@field tests_at? string
 ---@field workspace_at? string

@@ -63,10 +63,11 @@ local function shadows(contract, line, reference)
       by_directory[place] = RUNNERS .. STARTUP
     end
   end
+  local forbidden = {}
   for place, names in pairs(by_directory) do
-    by_directory[place] = absent_from(reference and reference .. "/" .. place, names)
+    forbidden[place] = absent_from(reference and reference .. "/" .. place, names)
   end
-  return by_directory
+  return forbidden
 end
 
 --- Adds the default protection. The caller's globs come last, so that `!` takes a default back.

@@ -38,7 +38,7 @@ local task = require "cordon.task"
 ---@field manifest string
 ---@field candidate? string
 ---@field tests? { name: string, status: string }[]
----@field protected? cordon.ManifestChange[]
+---@field ["protected"]? cordon.ManifestChange[]
 
 local VERDICT = { __nulls = { "candidate" } }
 local EMPTY_TREE = "cordon-tree-1\0"

@@ -34,10 +34,10 @@ local shelves = setmetatable({}, { __mode = "k" })
 
 local function outermost()
   local scope = scheduler.fiber().scope
-  while scope.parent do
+  while scope and scope.parent do
     scope = scope.parent
   end
-  return scope
+  return assert(scope)
 end
 
 local function discard(loan)
@@ -100,11 +100,10 @@ local function borrow(key, make)
     turn:set()
   end)
   local loan = self.loans[key]
-  if loan and not (loan.is_current() and loan.key) then
+  if loan and not loan.is_current() then
     drop(self, loan)
-    loan = nil
   end
-  if not loan then
+  if not (loan and loan.key) then
     loan = setmetatable(make(self), Loan)
     loan.key, loan.shelf, loan.users = key, self, 0
     self.loans[key], self.count, self.bytes = loan, self.count + 1, self.bytes + bytes_of(loan)
