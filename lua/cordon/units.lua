@@ -41,7 +41,7 @@ function units.size(value)
   local number, unit = split(value)
   local shift = number and SHIFTS[unit:match "^([kmgt])i?b?$" or unit:match "^()b$" and "" or unit]
   local bytes = shift and (number + 0.0) * (1 << shift)
-  if not (bytes and bytes >= 0 and bytes <= LARGEST and (shift > 0 or bytes % 1 == 0)) then
+  if not (bytes and bytes >= 0 and bytes <= LARGEST and (shift > 0 or math.tointeger(bytes))) then
     return invalid(value, "size", "512M, 1GiB or a whole number of bytes")
   end
   return math.floor(bytes)
