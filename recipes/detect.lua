@@ -1,4 +1,4 @@
--- cordon detect: a project's toolchains and their commands, by the plugins at the point `toolchains`.
+-- cordon detect: a project's toolchains, as the plugins at the point `toolchains` describe them.
 
 local cordon = require "cordon"
 

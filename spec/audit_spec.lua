@@ -133,7 +133,8 @@ describe("the audit log", function()
       support.tmpdir() .. "/writer.lua",
       [[
       for number = 1, 3000 do
-        assert(require("cordon.audit").record { event = arg[1], number = number, pad = ("x"):rep(number % 7 * 1000) })
+        local pad = ("x"):rep(number % 7 * 1000)
+        assert(require("cordon.audit").record { event = arg[1], number = number, pad = pad })
         io.write(number, "\n"):flush()
       end]]
     )
@@ -164,7 +165,8 @@ describe("the audit log", function()
     end
     local function shown(...)
       local numbers = {}
-      for index, record in ipairs(support.cordon({ "audit", "show", "--json", ... }).json.records) do
+      local result = support.cordon { "audit", "show", "--json", ... }
+      for index, record in ipairs(result.json.records) do
         numbers[index] = record.seq
       end
       return table.concat(numbers, " ")

@@ -51,7 +51,9 @@ local function find_head(lock, log, path)
     return head
   end
   head, problem = require "cordon.internal.audit.recover"(log, path, status.size, head)
-  problem = problem or select(2, format.write_head(lock, head))
+  if head then
+    problem = select(2, format.write_head(lock, head))
+  end
   return not problem and head or nil, problem
 end
 
@@ -126,7 +128,7 @@ function audit.read(options)
   return read.records(directory, options.where or next, options.last)
 end
 
---- Follows the chain. `head` is the `records` and `hash` of an earlier verdict, which must still hold.
+--- Follows the chain. `head` is from an earlier verdict, and must still hold.
 ---@param options? { head?: { records: integer, hash: string }, directory?: string }
 ---@return cordon.AuditVerdict?, cordon.Error?
 function audit.verify(options)

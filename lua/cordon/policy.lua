@@ -13,8 +13,11 @@ local check = require("cordon.internal.options").check
 ---@field workspace? string
 ---@field sandbox? cordon.SandboxOptions
 
+---@class cordon.RuleMatch: cordon.Decision
+---@field argv string[] the part of the command that it matches
+
 ---@class cordon.Explanation: cordon.Decision
----@field matches { effect: cordon.Effect, rule: string, layer: string, reason: string, argv: string[] }[]
+---@field matches cordon.RuleMatch[]
 ---@field program? string
 ---@field sandbox table
 ---@field deny_read string[]

@@ -160,7 +160,8 @@ return {
     },
   },
   {
-    ecosystem = "ruby", markers = { "Gemfile", "gems.rb", "*.gemspec" }, package_manager = "bundler",
+    ecosystem = "ruby", markers = { "Gemfile", "gems.rb", "*.gemspec" },
+    package_manager = "bundler",
     commands = {
       install = "bundle install", test = "bundle exec rake test",
       lint = "bundle exec rubocop", format = "bundle exec rubocop -a",
@@ -216,7 +217,8 @@ return {
     commands = { build = "luarocks make --tree lua_modules", test = "luarocks test" },
     refine = function(found)
       local rockspec = "./" .. found.marker
-      found.commands.install = { "luarocks", "build", "--tree", "lua_modules", "--only-deps", rockspec }
+      found.commands.install =
+        { "luarocks", "build", "--tree", "lua_modules", "--only-deps", rockspec }
       found.commands.lint = { "luarocks", "lint", rockspec }
     end,
   },

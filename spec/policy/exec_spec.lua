@@ -186,6 +186,25 @@ describe("the sandbox of a policy", function()
     assert.is_true(reads("head", secret))
   end)
 
+  it("reaches the hosts of the rule that matches, and no others", function()
+    support.need "curl"
+    local server = support.start {
+      support.need "python3",
+      "-um",
+      "http.server",
+      "--bind=127.0.0.1",
+      "0",
+      cwd = workspace,
+    }
+    local host = "127.0.0.1:" .. server:expect "port (%d+) "
+    local layer = { allow = { "curl", { rule = "curl -sf", sandbox = { hosts = { host } } } } }
+    local function fetch(flags)
+      return exec(layer, { argv = { "curl", flags, "--noproxy", "", "http://" .. host .. "/a.c" } })
+    end
+    assert.equal(PROGRAM, fetch("-sf").stdout)
+    assert.equal(7, fetch("-s").code)
+  end)
+
   it("holds a rule's limits and denied paths however the command is wrapped", function()
     local layer = { allow = { { rule = "cat", deny_read = { "a.c" } }, "head" } }
     assert.equal(1, exec(layer, { argv = { "env", "A=1", "cat", "a.c" }, approve = "all" }).code)
@@ -326,7 +345,8 @@ describe("an observation", function()
     end
     assert.equal("$ true\nSucceeded with exit status 0.\n(no output)", observe "true")
     assert.equal(
-      "$ sh -c 'echo a; echo b >&2; exit 2'\nFailed with exit status 2.\n--- stdout ---\na\n--- stderr ---\nb",
+      "$ sh -c 'echo a; echo b >&2; exit 2'\nFailed with exit status 2.\n"
+        .. "--- stdout ---\na\n--- stderr ---\nb",
       observe("sh", "-c", "echo a; echo b >&2; exit 2")
     )
     assert.matches("^%$ absent\nProgram not found %(exit status 127%)", observe "absent")
@@ -350,7 +370,8 @@ describe("an observation", function()
 
   it("counts characters, and cuts none in two", function()
     local function excerpt(text)
-      return shell("printf " .. text, nil, { max_observation = 4 }).observation:match "stdout %-%-%-\n(.*)"
+      local result = shell("printf " .. text, nil, { max_observation = 4 })
+      return result.observation:match "stdout %-%-%-\n(.*)"
     end
     assert.equal("é€😀a", excerpt "é€😀a")
     assert.equal("é€\n[... 5 bytes dropped ...]\n€😀", excerpt "é€😀a€😀")

@@ -56,9 +56,17 @@ describe("a policy file", function()
   it("may compute its rules", function()
     local policy = assert(cordon.policy.load(file [[
       local allow = {}
-      for _, name in ipairs { "LOG", "DIFF" } do table.insert(allow, ("git %s"):format(name:lower())) end
+      for _, name in ipairs { "LOG", "DIFF" } do
+        table.insert(allow, ("git %s"):format(name:lower()))
+      end
       return { layers = { { allow = allow } } }]]))
     assert.equal("git diff", policy:decide({ "git", "diff" }).rule)
+  end)
+
+  it("may name a key again in another table, a string or a comment", function()
+    local text = layer [==[deny = { 'a' }, name = "\" deny = '", --[[ deny = ]] -- deny =
+      reason = [=[ ]] deny = ]=] }, { deny = { "b" } ]==]
+    assert.equal(2, assert(cordon.policy.test(file(text))).rules)
   end)
 
   it("has access to nothing", function()
@@ -97,7 +105,7 @@ describe("a policy file", function()
 
   it("is refused with the place of its fault", function()
     for text, message in pairs {
-      ["return {\n  defualt = 'ask' }"] = "p.lua:2: unknown key 'defualt' (did you mean 'default'?)",
+      ["return {\ndefualt = 1 }"] = "p.lua:2: unknown key 'defualt' (did you mean 'default'?)",
       [layer "alow = {}"] = "p.lua:1: layers[1]: unknown key 'alow' (did you mean 'allow'?)",
       [layer "deny = { 'a', { 'b', resaon = '' } }"] = "layers[1].deny[2]: unknown key 'resaon'",
       [layer "sandbox = { memroy = 1 }"] = "layers[1].sandbox: unknown key 'memroy'",
@@ -114,6 +122,11 @@ describe("a policy file", function()
       [layer "deny = { 'rm [a' }"] = "layers[1].deny[1]: ",
       [layer "deny = { 'rm \"a' }"] = "a quote is not closed",
       [layer "deny = { 'git\u{a0}push' }"] = "typographic",
+      [layer "deny = { 'git push \u{2013}f' }"] = "typographic",
+      [layer "deny = { 'curl * | sh' }"] = "no shell operator",
+      [layer "deny = { 'Run(git push)' }"] = "the command alone",
+      [layer "deny_read = { '.env ' }"] = "stray space",
+      [layer "deny = { '}' }, -- '\nask = {},\ndeny = {}"] = "p.lua:3: 'deny' is given twice",
       [layer "deny = { { 'rm', flag = {} } }"] = "must name a flag",
       [layer "deny = { 'a', reason = 'b' }"] = "expected a list, but it has the key 'reason'",
       [layer "deny_read = { '/etc/x' }"] = "not inside the workspace",

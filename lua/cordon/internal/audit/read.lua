@@ -15,7 +15,7 @@ local function moment(directory)
   local path = fs.join(directory, format.LOG)
   local has_head = fs.exists(fs.join(directory, format.HEAD), { follow = false })
   local lock <close>, problem = (has_head and format.lock or function() end)(directory, true)
-  local head = format.START
+  local head = format.START ---@type cordon.internal.AuditHead?
   if lock then
     head, problem = format.read_head(lock)
   end

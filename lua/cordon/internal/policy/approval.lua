@@ -17,9 +17,9 @@ local approval = {}
 ---@field argv? string[] runs instead
 ---@field reason? string
 
----@alias cordon.Approver fun(request: cordon.ApprovalRequest): boolean|"remember"|cordon.Approval|nil
+---@alias cordon.Approver fun(r: cordon.ApprovalRequest): (boolean|"remember"|cordon.Approval)?
 
----@class cordon.internal.Answer: cordon.Approval
+---@class cordon.internal.Consent: cordon.Approval
 ---@field by string
 
 local ANSWER = { approve = "boolean", remember = "boolean", argv = "table", reason = "string" }
@@ -96,7 +96,7 @@ end
 ---@param policy cordon.Policy
 ---@param approve "prompt"|"all"|"none"|cordon.Approver
 ---@param request cordon.ApprovalRequest the approver may keep and change it
----@return cordon.internal.Answer
+---@return cordon.internal.Consent
 function approval.seek(policy, approve, request)
   if approve == "all" then
     return { approve = true, by = "all" }

@@ -8,6 +8,7 @@ local confine = {}
 
 local ALIASES = { hosts = "allow_host" }
 local DEFAULTS = { timeout = 900 }
+local UNLIMITED = { max_entries = math.huge }
 local NONE = {}
 
 local INPUTS = {}
@@ -33,7 +34,7 @@ local function convert(input, value, is_rule)
   for index = 1, problem and 0 or #items do
     local fault
     items[index], fault = check_item(input, items[index], is_rule)
-    problem = problem or fault
+    problem = problem or fault or nil
   end
   return input.repeated and items or items[1], problem
 end
@@ -66,7 +67,7 @@ end
 function confine.callers(given)
   local checked = {}
   for name, value in pairs(given or NONE) do
-    local problem = " is not a sandbox option"
+    local problem = " is not a sandbox option" ---@type string?
     if INPUTS[name] then
       checked[name], problem = values.convert(INPUTS[name], value)
     end
@@ -194,7 +195,8 @@ function confine.find(lists, workspace)
   end
   for _, patterns in ipairs(searches) do
     if patterns[1] then
-      local paths, problem = require("cordon.glob").find(workspace --[[@as string]], patterns)
+      ---@cast workspace -nil
+      local paths, problem = require("cordon.glob").find(workspace, patterns, UNLIMITED)
       if not paths then
         return nil, problem
       end
@@ -223,7 +225,7 @@ end
 local function guard_files(options, files, site)
   for _, path in ipairs(files) do
     local inside = site.workspace and system.contains(site.workspace, path)
-    if inside and options.commit then
+    if inside and options.mode ~= "rw" then
       options.protect[#options.protect + 1] = path
     elseif site:can_write(path) and options.sandbox.isolation ~= "none" then
       options.readonly[#options.readonly + 1] = path

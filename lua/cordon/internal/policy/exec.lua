@@ -132,8 +132,11 @@ local function seek_approval(job)
   if problem then
     return problem
   end
-  problem = (job.requested or job.decision.effect == "deny") and record_decision(job)
-  return problem and unrecorded(problem) or job.decision.effect == "deny" and denial(job.decision)
+  local denied = job.decision.effect == "deny"
+  if denied or job.requested then
+    problem = record_decision(job)
+  end
+  return denied and denial(job.decision) or problem and unrecorded(problem)
 end
 
 -- Gives the refusal, if there is one.
@@ -220,14 +223,14 @@ local function carry_out(job)
   end
   ---@cast problem any
   local ran = result or problem.result
-  result = ran or unstarted("not_started", problem)
-  record_outcome(job, result, problem)
-  complete(job, result, ran and problem)
+  local outcome = ran or unstarted("not_started", problem) ---@type any
+  record_outcome(job, outcome, problem)
+  complete(job, outcome, ran and problem)
   if problem and not NOT_STARTED[problem.code] then
-    problem.decision, problem.observation = result.decision, result.observation
+    problem.decision, problem.observation = outcome.decision, outcome.observation
     return nil, problem
   end
-  return result
+  return outcome
 end
 
 ---@param policy cordon.Policy

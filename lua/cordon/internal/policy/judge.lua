@@ -44,8 +44,8 @@ end
 local function try_rules(case, program, argv, inside, where)
   local longest, whole = 0, NONE
   for _, rule in ipairs(rules.candidates(case.index, program, argv)) do
-    local allows, matched = rule.effect == "allow", nil
-    if allows then
+    local matched
+    if rule.effect == "allow" then
       matched = can_allow(rule, inside, where) and rules.is(rule, program, argv, case.site)
       longest = matched and math.max(longest, #rule.words) or longest
     else
@@ -200,7 +200,7 @@ local REASONS = { allow = "a rule allows it", ask = "a rule asks first", deny = 
 ---@param rule cordon.internal.Rule
 ---@return cordon.Decision
 function judge.opinion(rule)
-  local reason = rule.reason or REASONS[rule.effect]
+  local reason = rule.reason or rule.layer.reason or REASONS[rule.effect]
   local fields =
     { effect = rule.effect, rule = rule.text, layer = rule.layer.name, reason = reason }
   return setmetatable(fields, Decision)

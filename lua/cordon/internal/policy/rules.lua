@@ -151,7 +151,7 @@ end
 ---@param rule cordon.internal.Rule
 ---@param program cordon.internal.Program
 ---@param argv string[]
----@param unknown? { more?: boolean, hole?: string } arguments that are added, or put in a hole, later
+---@param unknown? { more?: boolean, hole?: string } arguments that come later
 ---@return boolean
 function rules.may_be(rule, program, argv, unknown)
   local grammar = GRAMMARS[rule.program] or GRAMMARS[program.name] or NONE
@@ -207,7 +207,7 @@ end
 function rules.index(list)
   local index, seen = { buckets = {}, guarded = {} }, {}
   for _, rule in ipairs(list) do
-    local name = rule.globs and rule.globs[1] and ANY or rule.program:match "[^/]*$"
+    local name = rule.globs and rule.globs[1] and ANY or rule.name
     index.buckets[name] = index.buckets[name] or { words = {}, starts = {}, lengths = {} }
     file_rule(index.buckets[name], rule)
     if (rule.effect ~= "allow" or rule.confines) and name ~= ANY and not seen[rule.program] then

@@ -21,6 +21,7 @@ local core = require "cordon.core.glob"
 ---@field layer cordon.internal.Layer
 ---@field reason? string
 ---@field program string a name, an absolute path, or a path that starts with "./"
+---@field name string the program's last part
 ---@field words string[] the program as it was written, then the arguments
 ---@field globs? table<integer, true> which of the words are globs
 ---@field exact? boolean
@@ -154,17 +155,21 @@ local function is_glob(word, place)
   return not problem or fail(place, problem.message)
 end
 
+-- Gives the program in the form that commands are compared with, and its last part.
 local function program_of(word, place)
-  if word:find "^[%a_][%w_]*=" then
+  if word:find "^[%w_.-]+$" then
+    return word, word
+  elseif word:find "^[%a_][%w_]*=" then
     fail(place, "a rule starts with a program; for an assignment, write `env NAME=VALUE ...`")
-  elseif word:find "[^ -~]" and (word:find "\xC2\xA0" or word:find "\xE2\x80") then
-    fail(place, "the program's name has a typographic space or quote in it")
+  elseif word:find "^%w+%(" then
+    fail(place, "a rule is the command alone, such as 'git push'")
   elseif not word:find("/", 1, true) then
-    return word
+    return word, word
   elseif word:find "^~/" then
     word = (require("cordon.fs").home() or fail(place, "there is no home directory")) .. word:sub(2)
   end
-  return require("cordon.internal.policy.site").spell(word)
+  word = require("cordon.internal.policy.site").spell(word)
+  return word, word:match "^.*/(.*)"
 end
 
 local function paths_of(list, place)
@@ -172,6 +177,8 @@ local function paths_of(list, place)
   for _, pattern in ipairs(list) do
     if pattern:find "^!?[/~]" or ("/" .. pattern .. "/"):find "/%.%./" then
       fail(place, ("'%s' is not inside the workspace; ./NAME is at its top"):format(pattern))
+    elseif pattern:find "^%s" or pattern:find "[^\\]%s$" then
+      fail(place, ("'%s' has a stray space at one end"):format(pattern))
     end
   end
   local globs <close>, problem = core.compile(table.concat(list, "\0") .. "\0")
@@ -193,7 +200,7 @@ local function add_confinement(self, given, place)
 end
 
 local function add_options(rule, given, place)
-  rule.reason, rule.exact = given.reason or rule.reason, given.exact
+  rule.reason, rule.exact = given.reason, given.exact
   if given.flag then
     rule.flags = strings(type(given.flag) == "table" and given.flag or { given.flag }, place)
     for index = 1, math.max(1, #rule.flags) do
@@ -213,6 +220,16 @@ local function add_options(rule, given, place)
   add_confinement(rule, given, place)
 end
 
+-- Each of these would make a rule that silently never matches. A list of words is taken as it is.
+local function check_spelling(text, place)
+  local spaced = " " .. text .. " "
+  if text:find "\xC2\xA0" or text:find "\xE2\x80[\x80-\x9F]" then
+    fail(place, "the rule has a typographic space, dash or quote; to mean it, list the words")
+  elseif spaced:find "%s[|&>]+%s" then
+    fail(place, "a rule is one command with no shell operator; to mean it, list the words")
+  end
+end
+
 local function rule_of(given, effect, layer, place)
   local command = given
   if type(given) == "table" then
@@ -224,20 +241,24 @@ local function rule_of(given, effect, layer, place)
     command = given.rule or listed[2] and listed or listed[1] or ""
   end
   local words = words_of(command, place)
+  if type(command) == "string" and not command:find "^[%w *./-]*$" then
+    check_spelling(command, place)
+  end
   if #words > MOST_WORDS then
     fail(place, ("a rule has at most %d words"):format(MOST_WORDS))
   end
+  local program, name = program_of(words[1], place)
   local rule = {
     text = type(command) == "string" and command or table.concat(words, " "),
     effect = effect,
     layer = layer,
-    reason = layer.reason,
-    program = program_of(words[1], place),
+    program = program,
+    name = name,
     words = words,
     place = place,
     order = 0,
   }
-  for index = 1, rule.text:find "[*?[\\]" and #words or 0 do
+  for index = 1, rule.text:find "^[^*?[\\]*$" and 0 or #words do
     if is_glob(words[index], place) then
       rule.globs = rule.globs or {}
       rule.globs[index] = true
@@ -251,7 +272,7 @@ end
 
 local function add_layer(policy, given, place, default_name)
   check_keys(given, LAYER, place)
-  local layer = { name = given.name or default_name, reason = given.reason }
+  local layer = { name = given.name ~= "" and given.name or default_name, reason = given.reason }
   add_confinement(layer, given, place)
   policy.layers[#policy.layers + 1] = layer
   local rules = policy.rules

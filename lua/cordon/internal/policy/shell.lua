@@ -47,6 +47,7 @@ local function piece_at(text, at, previous)
   end
 end
 
+---@return string?, integer
 local function word_at(text, at)
   local pieces = {}
   repeat
@@ -54,7 +55,7 @@ local function word_at(text, at)
     if not piece then
       return nil, at
     end
-    pieces[#pieces + 1], at = piece, after
+    pieces[#pieces + 1], at = piece, after --[[@as integer]]
   until at > #text or text:find("^[ \t\n;&|]", at)
   return table.concat(pieces), at
 end
@@ -68,6 +69,7 @@ local function skip_blanks(text, at)
 end
 
 -- Gives no part where there is no word, and false where a word cannot be read.
+---@return cordon.internal.Part|false|nil, integer
 local function part_at(text, at)
   local part
   at = skip_blanks(text, at)

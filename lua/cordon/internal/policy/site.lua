@@ -88,7 +88,13 @@ local function trusted_directories(self, search)
   for entry in search:gmatch "[^:]+" do
     local path = entry:byte() == 47 and Site.spell(entry)
     local real = path and not seen[path] and fs.exists(path, true) and fs.realpath(path)
-    if real and not PRIVATE[real] and real ~= home and is_beyond_reach(self, path, real, 0) then
+    if
+      path
+      and real
+      and not PRIVATE[real]
+      and real ~= home
+      and is_beyond_reach(self, path, real, 0)
+    then
       directories[#directories + 1], seen[path] = path, true
     end
   end

@@ -7,6 +7,46 @@ local source = {}
 
 local LIMIT = 4 << 20
 
+local KEYS = " default layers allow ask deny sandbox deny_read deny_write flag match not_match "
+
+-- The end of the string or comment that starts at `at`, or `at` itself where none does.
+local function skip(text, at, mark)
+  local level, after = text:match(mark == "-" and "^%-%-%[(=*)%[()" or "^%[(=*)%[()", at)
+  if level then
+    return select(2, text:find("]" .. level .. "]", after, true))
+  elseif mark == "-" or mark == "[" then
+    return text:match("^%-%-[^\r\n]*()", at) or at
+  end
+  repeat
+    at = text:find(mark == '"' and '["\\]' or "['\\]", at + 1)
+    local escaped = text:byte(at) == 92
+    at = escaped and at + 1 or at
+  until not escaped
+  return at
+end
+
+-- Lua keeps only the last of two `deny = ` in one table, and says nothing. The text has compiled.
+local function repeated_key(text)
+  local open, at = {}, 0
+  while true do
+    local mark
+    at, mark = text:match("()([{}=\"'[-])", at + 1)
+    if not at then
+      return nil
+    elseif mark == "{" or mark == "}" then
+      open[#open + (mark == "{" and 1 or 0)] = mark == "{" and {} or nil
+    elseif mark ~= "=" then
+      at = skip(text, at, mark)
+    elseif open[1] and text:byte(at + 1) ~= 61 then
+      local key = text:sub(math.max(1, at - 32), at - 1):reverse():match "^%s*([%w_.]*)"
+      if open[#open][key] and KEYS:find(" " .. key:reverse() .. " ", 1, true) then
+        return key:reverse(), select(2, text:sub(1, at):gsub("\n", "")) + 1
+      end
+      open[#open][key] = true
+    end
+  end
+end
+
 local function from_lua(text, path)
   if text:byte() == 35 then
     text = text:gsub("^[^\r\n]*", "", 1)
@@ -17,7 +57,8 @@ local function from_lua(text, path)
   elseif data == nil then
     return nil, path .. ": it returns nothing; end it with `return { layers = { ... } }`"
   end
-  return data
+  local key, line = repeated_key(text)
+  return data, key and ("%s:%d: '%s' is given twice in one table"):format(path, line, key)
 end
 
 local function from_json(text, path)
@@ -27,7 +68,9 @@ end
 
 --- Gives the data, nil and the file's text; or nil and an error.
 ---@param path string
----@return any, cordon.Error?, string?
+---@return any data
+---@return cordon.Error? problem
+---@return string? text
 function source.read(path)
   local text, problem = fs.read(path, { limit = LIMIT })
   if text and (text:find "^[\xEF\xFE\xFF%z]" or text:byte(2) == 0) then
@@ -39,7 +82,7 @@ function source.read(path)
   local is_json = path:sub(-5):lower() == ".json" or text:find "^%s*[{/]"
   local data, message = (is_json and from_json or from_lua)(text, path)
   if message then
-    return nil, errors.usage("invalid_policy", message)
+    return nil, errors.usage("invalid_policy", message), nil
   end
   return data, nil, text
 end

@@ -104,7 +104,7 @@ local function read_options(options, argv, at, seen)
   local word = argv[at]
   local long, attached = word:match "^(%-%-[^=]+)(.*)$"
   for position = 2, (long or word == "-") and 2 or #word do
-    local name = long or "-" .. word:sub(position, position)
+    local name = long or ("-" .. word:sub(position, position))
     local option, rest = options[name], long and attached:sub(2) or word:sub(position + 1)
     if not option then
       return nil
@@ -194,7 +194,7 @@ local function read_shell_options(argv, inside)
       break
     elseif word == "--login" or word == "--posix" or word == "--norc" or word == "--noprofile" then
       inside.alters = inside.alters or word == "--login"
-    elseif not word:find "^.[abcefhilmnpuvxCEo]+$" or word:find "o." then
+    elseif not word:find "^.[abcefhilmnpuvxCEo]+$" or word:find "o." or word:find "^%+.*c" then
       return nil
     else
       has_script = has_script or word:find "c" ~= nil
