@@ -19,6 +19,7 @@ enum {
     FEWEST_INSTRUCTIONS = 4,
     MOST_INSTRUCTIONS = 256,
     SLOW_INTERVAL_NS = 50 * 1000,
+    STEADY_FACTOR = 20,
     LARGE_BLOCK = 32 << 10,
     MOST_LEVELS = 64
 };
@@ -60,16 +61,26 @@ static int instructions_per_check(const cd_guest *guest) {
     return count > (size_t)guest->interval ? guest->interval : (int)count;
 }
 
+/* Setting a hook visits every frame of the coroutine. Where that is slow, as in deep recursion,
+ * the count is left low for a while and not raised only to be lowered again. */
+static void set_count(cd_guest *guest, lua_State *thread, int count) {
+    int current = lua_gethookcount(thread);
+    if (count == current || (current && count > current && guest->checked_ns < guest->steady_ns))
+        return;
+    int64_t began_ns = cd_monotonic_ns();
+    lua_sethook(thread, on_count, LUA_MASKCOUNT, count);
+    int64_t pause_ns = (cd_monotonic_ns() - began_ns) * STEADY_FACTOR;
+    guest->steady_ns = began_ns + (pause_ns < STALL_NS ? pause_ns : STALL_NS);
+}
+
 void cd_guest_enter(cd_guest *guest, lua_State *thread) {
-    int count = instructions_per_check(guest);
     guest->running = thread;
-    if (lua_gethookcount(thread) != count)
-        lua_sethook(thread, on_count, LUA_MASKCOUNT, count);
+    set_count(guest, thread, instructions_per_check(guest));
 }
 
 static void check_soon(cd_guest *guest) {
     if (guest->running)
-        lua_sethook(guest->running, on_count, LUA_MASKCOUNT, 1);
+        set_count(guest, guest->running, 1);
 }
 
 void cd_guest_hurry(cd_guest *guest) {
@@ -249,6 +260,11 @@ cd_guest_status cd_guest_run(cd_guest *guest, int64_t deadline_ns) {
     int64_t spent_ns = thread_cpu_ns() - began_ns;
     guest->cpu_ns += spent_ns;
     guest->stretch_ns = guest->switched ? 0 : guest->stretch_ns + spent_ns;
+
+    if (guest->inbox_read == guest->inbox.length && guest->inbox.capacity > LARGE_BLOCK) {
+        cd_buffer_free(&guest->inbox);
+        guest->inbox_read = 0;
+    }
 
     if (status == LUA_ERRMEM)
         cd_guest_stop_for_memory(guest, driver);

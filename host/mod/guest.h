@@ -36,6 +36,7 @@ typedef struct cd_guest {
 
     int interval;       /* instructions between readings of the clock, going by their speed */
     int64_t checked_ns; /* the last reading */
+    int64_t steady_ns;  /* until then the interval is not raised */
     int64_t runaway_ns;
     int64_t cpu_ns;
     int64_t stretch_ns;     /* CPU time since a task last waited */

@@ -79,7 +79,7 @@ local Mods = { __name = "cordon.Mods" }
 Mods.__index = Mods
 
 -- An idle set is referred to by nothing else, and must not end at the collector's whim.
-local open_sets = {}
+local open_sets = {} -- luacheck: ignore 241
 
 local function closed_error()
   return errors.new("closed", "the mods are closed")
@@ -105,7 +105,12 @@ local function follow_changes(set)
     end
     local _, problem = loader.refresh(set, names)
     if problem then
-      set.herald:report { kind = "warning", mod = "*", code = problem.code, message = problem.message }
+      set.herald:report {
+        kind = "warning",
+        mod = "*",
+        code = problem.code,
+        message = problem.message,
+      }
     end
   end
 end
@@ -159,7 +164,7 @@ function mods.open(options)
   return self
 end
 
---- Queues an event for each mod that listens for it. It never waits, and raises for what is not data.
+--- Queues an event for each mod that listens. It never waits, and raises for what is not data.
 ---@param name string
 ---@param data? any
 ---@return true?, cordon.Error?
@@ -282,7 +287,12 @@ function mods.sign(folder, key)
     return nil, problem
   end
   local manifest = contents.manifest
-  return { name = manifest.name, version = manifest.version, files = #contents.files, signature = path }
+  return {
+    name = manifest.name,
+    version = manifest.version,
+    files = #contents.files,
+    signature = path,
+  }
 end
 
 return mods

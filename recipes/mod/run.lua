@@ -26,7 +26,12 @@ local function line_of(report)
   end
   local denied = report.denied and table.concat(report.denied, ", ") or ""
   local how = report.confined and ", confined" or ""
-  return ("%s %s%s%s"):format(report.kind, place, how, denied ~= "" and "; not granted: " .. denied or "")
+  return ("%s %s%s%s"):format(
+    report.kind,
+    place,
+    how,
+    denied ~= "" and "; not granted: " .. denied or ""
+  )
 end
 
 local function options_of(input, result, reloaded)
@@ -40,7 +45,12 @@ local function options_of(input, result, reloaded)
     paths[name or #paths + 1] = directory or entry
   end
   local function note(list, verb, mod, name, data)
-    local line = ("%s %s %s %s"):format(mod, verb, name, json.encode({ data }, { bytes = "base64" }))
+    local line = ("%s %s %s %s"):format(
+      mod,
+      verb,
+      name,
+      json.encode({ data }, { bytes = "base64" })
+    )
     keep(list, { mod = mod, name = name, data = data }, data == nil and line:sub(1, -4) or line)
   end
   local function stand_in(_, name)
@@ -95,7 +105,8 @@ local function run(input)
   end)
   result.mods = set:stats()
   if not result.mods[1] then
-    return nil, cordon.errors.new("not_found", "there is no mod.json in or just under " .. input.dir)
+    return nil,
+      cordon.errors.new("not_found", "there is no mod.json in or just under " .. input.dir)
   end
   return result
 end
@@ -105,7 +116,7 @@ return cordon.recipe {
   description = "Loads DIR, which is a mod or a directory of mods, sends the events and ends when "
     .. "no mod has anything left to do. Exits 1 if a mod failed or was stopped.",
   examples = {
-    "cordon mod run mods/thumbnails --path assets=art:rw --event 'saved={\"path\":\"a.png\"}'",
+    'cordon mod run mods/thumbnails --path assets=art:rw --event \'saved={"path":"a.png"}\'',
     "cordon mod run mods --watch --event start",
   },
   input = {

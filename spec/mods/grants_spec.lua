@@ -16,7 +16,8 @@ describe("what a mod is granted", function()
     }
     grant = grant or {}
     grant.programs = { "sh", "cat", "id" }
-    grant.paths = grant.paths or { root .. "/assets:rw", docs = root .. "/manual", root .. "/secret" }
+    grant.paths = grant.paths
+      or { root .. "/assets:rw", docs = root .. "/manual", root .. "/secret" }
     options = options or {}
     options.grants = { subject = grant }
     local main = mods.PUPPET .. ' mod.on("also", function(o) mod.emit("ran", mod.run(o)) end)'
@@ -55,7 +56,10 @@ describe("what a mod is granted", function()
     open { functions = { "echo" } }
     local denied = table.concat(scene:report("loaded").denied, ", ")
     assert.matches("programs env, paths docs:rw, paths elsewhere, functions hidden$", denied)
-    assert.equal("alpha", scene:ask("run", { argv = { "cat", "a.txt" }, workspace = "assets" }).stdout)
+    assert.equal(
+      "alpha",
+      scene:ask("run", { argv = { "cat", "a.txt" }, workspace = "assets" }).stdout
+    )
     for _, program in ipairs { "env", "id", "/bin/sh", "./sh" } do
       refused("run", { argv = { program } })
     end
@@ -83,7 +87,13 @@ describe("what a mod is granted", function()
     assert.is_true(scene:ask("write", "assets/new/deep/c", "gamma"))
     assert.equal("gamma", support.read(root .. "/assets/new/deep/c"))
     refused("write", "docs/m.txt", "x")
-    for _, path in ipairs { "assets/../secret/key", root .. "/assets/a.txt", "/assets/a.txt", "", "assets/a\0" } do
+    for _, path in ipairs {
+      "assets/../secret/key",
+      root .. "/assets/a.txt",
+      "/assets/a.txt",
+      "",
+      "assets/a\0",
+    } do
       refused("read", path)
     end
     assert.equal("symlink", code_of("read", "assets/out/key"))
@@ -113,7 +123,10 @@ describe("what a mod is granted", function()
       refused("run", shell("true", options))
     end
     assert.equal("", scene:ask("run", shell("cat out/key", { workspace = "assets" })).stdout)
-    local result = scene:ask("run", shell("echo 1 > n", { workspace = "assets/sub", commit = true, capture = { "n" } }))
+    local result = scene:ask(
+      "run",
+      shell("echo 1 > n", { workspace = "assets/sub", commit = true, capture = { "n" } })
+    )
     assert.same({ "1\n", "1\n" }, { result.captured.n, support.read(root .. "/assets/sub/n") })
     scene:ask("run", shell("cp m.txt copy", { workspace = "docs", export = "assets/made" }))
     assert.equal("manual", support.read(root .. "/assets/made/copy"))
@@ -130,7 +143,10 @@ describe("what a mod is granted", function()
     refused("run", shell("cat key", { workspace = "assets/sub" }))
     assert.equal(0, scene:event("ran").code)
     refused("call", "hash", { path = "assets/sub/key" })
-    assert.equal(cordon.hash.sha256 "beta", scene:ask("call", "hash", { path = "assets/gone/b.txt" }).digest)
+    assert.equal(
+      cordon.hash.sha256 "beta",
+      scene:ask("call", "hash", { path = "assets/gone/b.txt" }).digest
+    )
   end)
 
   it("lets it narrow a sandbox and never widen one", function()
@@ -155,7 +171,10 @@ describe("what a mod is granted", function()
       assert.equal("unknown_input", code_of("run", shell("true", { [name] = {} })))
     end
     local options = { env = { OWN = "mod", FIXED = "mod" }, memory = "512M" }
-    assert.equal("mod host \n", scene:ask("run", shell('echo "$OWN $FIXED $MOD_SPEC_TOKEN"', options)).stdout)
+    assert.equal(
+      "mod host \n",
+      scene:ask("run", shell('echo "$OWN $FIXED $MOD_SPEC_TOKEN"', options)).stdout
+    )
     assert.equal("timeout", scene:ask("run", shell("sleep 30", { timeout = 0.05 })).status)
   end)
 
@@ -166,7 +185,10 @@ describe("what a mod is granted", function()
       allowed[#allowed + 1] = input.sandbox and rules.of(run, input) and input.name or nil
     end
     table.sort(allowed)
-    assert.equal("cpu_time env max_output memory pids read scratch timeout write", table.concat(allowed, " "))
+    assert.equal(
+      "cpu_time env max_output memory pids read scratch timeout write",
+      table.concat(allowed, " ")
+    )
   end)
 
   it("owes nothing to the sandbox options around the host", function()
@@ -176,9 +198,11 @@ describe("what a mod is granted", function()
 
   it("leaves out the mods' own files and cordon's state", function()
     support.setenv("CORDON_STATE", root .. "/assets/state")
-    local folder = mods.folder("subject", { main = mods.PUPPET, capabilities = { paths = { "all:rw" } } })
+    local folder =
+      mods.folder("subject", { main = mods.PUPPET, capabilities = { paths = { "all:rw" } } })
     support.make_tree(root .. "/mods/subject", folder)
-    scene = mods.open(root .. "/mods", { grants = { subject = { paths = { all = root .. ":rw" } } } })
+    scene =
+      mods.open(root .. "/mods", { grants = { subject = { paths = { all = root .. ":rw" } } } })
     refused("write", "all/mods/subject/main.lua", "")
     refused("write", "all/mods/new/mod.json", "")
     refused("read", "all/assets/state/keys/default.key")
@@ -193,6 +217,7 @@ describe("what a mod is granted", function()
     refused("call", "check.run", { suite = "assets/sub" })
     refused("call", "check.run", { tests = "assets/sub", argv = { "sh" } })
     refused("call", "verify", { spec = "assets/a.txt" })
+    refused("call", "verify", { memory = "1G" })
     assert.is_false(support.exists(support.state_dir() .. "/keys"))
   end)
 
@@ -200,7 +225,8 @@ describe("what a mod is granted", function()
     local recipes = support.tree {
       ["own.lua"] = [[return require("cordon").recipe {
         summary = "Echo", run = function(input) return input end,
-        input = { { "file", type = "path" }, { "word" }, { "level" }, { "argv", type = "argv" } } }]],
+        input = { { "file", type = "path" }, { "word" }, { "level" },
+          { "argv", type = "argv" } } }]],
     }
     cordon.task.with({ recipe_path = { recipes } }, open, { recipes = { own = { level = "low" } } })
     assert.same(
@@ -232,9 +258,16 @@ describe("what a mod is granted", function()
     } do
       refused(call(more))
     end
-    assert.equal("outside_ceiling", code_of(call { output = { "made.txt" }, ceiling = { "assets" } }))
-    assert.equal("outside_ceiling", code_of(call { input = { root .. "/secret/key" }, ceiling = { "assets" } }))
-    local result = scene:ask(call { input = { "a.txt" }, output = { "made.txt" }, ceiling = { "assets:rw" } })
+    assert.equal(
+      "outside_ceiling",
+      code_of(call { output = { "made.txt" }, ceiling = { "assets" } })
+    )
+    assert.equal(
+      "outside_ceiling",
+      code_of(call { input = { root .. "/secret/key" }, ceiling = { "assets" } })
+    )
+    local result =
+      scene:ask(call { input = { "a.txt" }, output = { "made.txt" }, ceiling = { "assets:rw" } })
     assert.equal("alpha", result.structuredContent["a.txt"])
     assert.equal("made", support.read(root .. "/assets/made.txt"))
   end)

@@ -21,6 +21,7 @@ for kind, trust in pairs(mods.KINDS) do
       assert.same({}, scene.events)
       assert.equal("stopped", scene:stats("bad").status)
       scene.set:close()
+      report.cpu_ms = scene:stats("bad").cpu_ms
       return report
     end
 
@@ -47,12 +48,14 @@ for kind, trust in pairs(mods.KINDS) do
       report = stopped 'error(setmetatable({}, { __tostring = function() return "odd" end }))'
       assert.same({ "odd", 2 }, { report.message, report.line })
       assert.equal(2, stopped("table.insert({}, 5, 1)").line)
-      report = stopped("local function f() return 1 + f() end f()", { runaway = 20, memory = "256M" })
+      report =
+        stopped("local function f() return 1 + f() end f()", { runaway = 20, memory = "256M" })
       assert.same({ "stack overflow", 2 }, { report.message:match "stack overflow", report.line })
     end)
 
     it("has no way to the host's files, bytecode or globals", function()
-      local names = evaluate "local t = {} for k in pairs(_G) do t[#t + 1] = k end table.sort(t) return t"
+      local names =
+        evaluate "local t = {} for k in pairs(_G) do t[#t + 1] = k end table.sort(t) return t"
       assert.equal(
         "_G _VERSION assert collectgarbage coroutine error getmetatable ipairs load math mod next "
           .. "os pairs pcall print rawequal rawget rawlen rawset require select setmetatable "
@@ -62,10 +65,16 @@ for kind, trust in pairs(mods.KINDS) do
       local bytecode = ("%q"):format(string.dump(load "return 1"))
       assert.same(
         { false, false, false, false, 3, true, 7 },
-        evaluate([[return {
-          (string.dump or ("").dump) ~= nil, (os.execute or os.getenv or os.exit or os.remove) ~= nil,
-          (pcall(require, "io")), load(]] .. bytecode .. [[, "x", "b") ~= nil,
-          load "return 1 + 2"(), load "return _G"() == _G, load("return x", "x", "t", { x = 7 })() }]])
+        evaluate(
+          [[return {
+          (string.dump or ("").dump) ~= nil,
+          (os.execute or os.getenv or os.exit or os.remove) ~= nil,
+          (pcall(require, "io")), load(]]
+            .. bytecode
+            .. [[, "x", "b") ~= nil,
+          load "return 1 + 2"(), load "return _G"() == _G,
+          load("return x", "x", "t", { x = 7 })() }]]
+        )
       )
     end)
 
@@ -75,15 +84,26 @@ for kind, trust in pairs(mods.KINDS) do
       runs_away(pinned:format "for _ = 1, 3 do pcall(spin) end" .. "pcall(tostring, v)")
       runs_away(pinned:format "xpcall(spin, spin)" .. "pcall(tostring, v)")
       runs_away "xpcall(error, spin)"
-      assert.same({ false, "x!" }, evaluate 'return { xpcall(error, function(e) return e .. "!" end, "x") }')
+      assert.same(
+        { false, "x!" },
+        evaluate 'return { xpcall(error, function(e) return e .. "!" end, "x") }'
+      )
     end)
 
     it("cannot hide work in __close or __gc", function()
       local closer = "local _ <close> = setmetatable({}, { __close = spin }) "
-      runs_away("local c = coroutine.create(function() " .. closer .. "coroutine.yield() end) "
-        .. "coroutine.resume(c) coroutine.close(c)")
-      runs_away("tostring(setmetatable({}, { __tostring = function() "
-        .. "pcall(coroutine.wrap(function() " .. closer .. "spin() end)) end }))")
+      runs_away(
+        "local c = coroutine.create(function() "
+          .. closer
+          .. "coroutine.yield() end) "
+          .. "coroutine.resume(c) coroutine.close(c)"
+      )
+      runs_away(
+        "tostring(setmetatable({}, { __tostring = function() "
+          .. "pcall(coroutine.wrap(function() "
+          .. closer
+          .. "spin() end)) end }))"
+      )
       assert.matches("__gc", stopped("setmetatable({}, { __gc = false })").message)
       assert.matches("__gc", stopped("setmetatable({}, { __gc = spin })").message)
       local scene = mods.open({
@@ -100,29 +120,41 @@ for kind, trust in pairs(mods.KINDS) do
     end)
 
     it("is pre-empted unseen by its own coroutines and other tasks", function()
-      assert.same({ 1, 2, 3, "undisturbed" }, evaluate [[
+      assert.same(
+        { 1, 2, 3, "undisturbed" },
+        evaluate [[
         local seen, disturbed = {}, false
         mod.spawn(function() disturbed = true end)
         local numbers = coroutine.wrap(function()
-          for n = 1, 3 do coroutine.wrap(function() for _ = 1, 5e5 do end end)() coroutine.yield(n) end
+          for n = 1, 3 do
+            coroutine.wrap(function() for _ = 1, 5e5 do end end)()
+            coroutine.yield(n)
+          end
         end)
         for n = 1, 3 do seen[n] = numbers() end
         seen[4] = disturbed and "disturbed" or "undisturbed"
-        return seen]])
+        return seen]]
+      )
     end)
 
     it("cannot resume a coroutine that is waiting", function()
-      assert.same({ "normal", false, "woke" }, evaluate [[
+      assert.same(
+        { "normal", false, "woke" },
+        evaluate [[
         local thread = coroutine.create(function() mod.sleep(0.01) coroutine.yield "woke" end)
         local task = mod.spawn(function() return select(2, coroutine.resume(thread)) end)
         mod.yield()
-        return { coroutine.status(thread), (coroutine.resume(thread)), task:wait() }]])
+        return { coroutine.status(thread), (coroutine.resume(thread)), task:wait() }]]
+      )
     end)
 
     it("is charged for the time that it spends in C", function()
-      runs_away 'local s = ("x"):rep(4e6) for _ = 1, 3000 do utf8.len(s) end'
-      runs_away 'local s = ("x"):rep(4e6) local t = s:sub(2) .. "y" for _ = 1, 3e4 do local _ = s < t end'
-      runs_away 'load(("local a = 1 do local b = a end "):rep(90) .. ("a = a + 1 "):rep(1e5)) spin()'
+      -- A hook every few hundred instructions would let each of these run for over 0.3 s.
+      local strings = 'local s = ("x"):rep(8e6) local t = s:sub(2) .. "y" '
+      for _, work in ipairs { "utf8.len(s)", "s:upper()", "s < t" } do
+        local report = runs_away(strings .. "for _ = 1, 3000 do local _ = " .. work .. " end")
+        assert.is_true(report.cpu_ms < 200, work)
+      end
     end)
 
     it("is stopped in a pattern that would take minutes", function()
@@ -152,31 +184,47 @@ for kind, trust in pairs(mods.KINDS) do
     end)
 
     it("is not stopped for garbage near its cap", function()
-      assert.equal(100, evaluate([[
+      assert.equal(
+        100,
+        evaluate(
+          [[
         local kept = {}
         for i = 1, 100 do kept[i] = ("x"):rep(12e3) .. i end
         for i = 1, 2000 do local _ = kept[1] .. i end
-        return #kept]], { memory = "2M" }))
+        return #kept]],
+          { memory = "2M" }
+        )
+      )
     end)
 
     it("has quotas for JSON, data, tasks and output", function()
-      assert.same({ '{"a":[1]}', 2, false, false }, evaluate [[
+      assert.same(
+        { '{"a":[1]}', 2, false, false },
+        evaluate [[
         local cjson, wide = require "cjson", { "x" }
         for _ = 1, 22 do wide = { wide, wide } end
         return { cjson.encode { a = { 1 } }, cjson.decode "[1,2]"[2],
-          (pcall(cjson.encode, wide)), (pcall(cjson.decode, (" "):rep(2e6) .. "1")) }]])
+          (pcall(cjson.encode, wide)), (pcall(cjson.decode, (" "):rep(2e6) .. "1")) }]]
+      )
       local slow = { runaway = 20 }
-      assert.equal("task_limit", stopped("for _ = 1, 2000 do mod.spawn(mod.sleep, 9) end", slow).code)
+      assert.equal(
+        "task_limit",
+        stopped("for _ = 1, 2000 do mod.spawn(mod.sleep, 9) end", slow).code
+      )
       local scene = mods.open({ subject = "for i = 1, 5000 do print(i) end" }, { trust = trust })
       scene.set:wait()
       assert.is_true(scene:stats("subject").dropped_lines > 0)
       assert.equal(5000, #scene.reports - 1 + scene:stats("subject").dropped_lines)
-      scene = mods.open({ big = 'for _ = 1, 20 do mod.emit("x", ("x"):rep(1e6)) end' }, { trust = trust })
+      scene = mods.open(
+        { big = 'for _ = 1, 20 do mod.emit("x", ("x"):rep(1e6)) end' },
+        { trust = trust }
+      )
       assert.equal("output_limit", scene:report("failed").code)
     end)
 
     it("cannot overflow the C stack with nested closes or gsub", function()
-      local outcome = evaluate([[
+      local outcome = evaluate(
+        [[
         local last
         for _ = 1, 30000 do
           local previous = last
@@ -188,8 +236,12 @@ for kind, trust in pairs(mods.KINDS) do
           end)
           coroutine.resume(last)
         end
-        local function nest(n) return n == 0 and "end" or ("x"):gsub(".", function() return nest(n - 1) end) end
-        return { select(2, coroutine.close(last)), (nest(2000)) }]], { memory = "128M", runaway = 30 })
+        local function nest(n)
+          return n == 0 and "end" or ("x"):gsub(".", function() return nest(n - 1) end)
+        end
+        return { select(2, coroutine.close(last)), (nest(2000)) }]],
+        { memory = "128M", runaway = 30 }
+      )
       assert.matches("too deep a nest", outcome[1])
       assert.equal("end", outcome[2])
     end)

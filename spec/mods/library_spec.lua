@@ -16,11 +16,14 @@ end
 local SHOW = [[
 local function show(ok, ...)
   local parts = { ok and "ok" or "error" }
-  for index = 1, ok and select("#", ...) or 0 do parts[#parts + 1] = tostring((select(index, ...))) end
+  for i = 1, ok and select("#", ...) or 0 do parts[i + 1] = tostring((select(i, ...))) end
   return table.concat(parts, "|")
 end
 local seed = 7
-local function random(n) seed = (seed * 1103515245 + 12345) % (1 << 31) return (seed >> 8) % n + 1 end
+local function random(n)
+  seed = (seed * 1103515245 + 12345) % (1 << 31)
+  return (seed >> 8) % n + 1
+end
 local function pick(list) return list[random(#list)] end
 local lines = {}
 ]]
@@ -28,9 +31,10 @@ local lines = {}
 describe("a mod's library", function()
   it("matches patterns as Lua does", function()
     local lines = compare(SHOW .. [=[
-      local parts = { "a", "b", "a", ".", "%a", "%d", "%S", "%z", "[ab]", "[^a]", "[a-c1]", "[]]", "[%d-]",
-        "[a-]", "[^]]", "*", "+", "-", "?", "*", "(", ")", "(a*)", "(.-)", "()", "%1", "%2", "%0", "%b()",
-        "%baa", "%f[%w]", "%f[^a]", "%f", "%b", "^", "$", "%", "[", "%(", "%.", "\0", " ", "\xe9" }
+      local parts = { "a", "b", "a", ".", "%a", "%d", "%S", "%z", "[ab]", "[^a]", "[a-c1]", "[]]",
+        "[%d-]", "[a-]", "[^]]", "*", "+", "-", "?", "*", "(", ")", "(a*)", "(.-)", "()", "%1",
+        "%2", "%0", "%b()", "%baa", "%f[%w]", "%f[^a]", "%f", "%b", "^", "$", "%", "[", "%(", "%.",
+        "\0", " ", "\xe9" }
       local bytes = { "a", "a", "b", "c", "1", " ", "(", ")", "]", "-", "^", "$", "\0", "\xe9" }
       local withs = { "x", "%0%0", "<%1>", "%2", "%%", "%", "%y", 5, { a = "A", b = false, c = {} },
         function(a, b) return b or a == "a" and "F" or nil end }
@@ -45,11 +49,11 @@ describe("a mod's library", function()
       for index = 1, 12000 do
         local s, p, at = text(bytes, 10), text(parts, 6), random(3) == 1 and random(25) - 12 or nil
         -- Lua's gsub lets an unfinished capture pass when the replacement does not use it.
-        local with = pcall(all, s, p) and pcall(string.find, s, p) and pick(withs) or "%1"
+        local gsub = pcall(all, s, p) and pcall(string.match, s, p) and string.gsub or error
         lines[index] = table.concat({ ("%q %q %s"):format(s, p, at),
           show(pcall(string.find, s, p, at)), show(pcall(string.find, s, p, at, true)),
           show(pcall(string.match, s, p, at)), show(pcall(all, s, p, at)),
-          show(pcall(string.gsub, s, p, with, random(3) == 1 and random(4) - 2 or nil)) }, " / ")
+          show(pcall(gsub, s, p, pick(withs), random(3) == 1 and random(4) - 2 or nil)) }, " / ")
       end
       local long = ("ab "):rep(3000)
       lines[#lines + 1] = long:gsub("%a+", string.upper) .. #long:match "^(.*)b" .. long:find("b $")

@@ -51,7 +51,14 @@ describe("loading mods", function()
     assert.equal("it needs 'good' 2 or later, not 1.0.0", message "e")
     assert.equal("it needs 'throws', which is not running", message "f")
     assert.same(
-      { kind = "failed", mod = "throws", code = "lua_error", file = "throws/main.lua", line = 2, message = "no" },
+      {
+        kind = "failed",
+        mod = "throws",
+        code = "lua_error",
+        file = "throws/main.lua",
+        line = 2,
+        message = "no",
+      },
       scene:report("failed", "throws")
     )
     assert.same({ { mod = "good", name = "hello", data = "good" } }, scene.events)
@@ -117,7 +124,10 @@ describe("loading mods", function()
     end
     for _, case in ipairs {
       { "not_found", { directory = directory .. "/none" } },
-      { "not_found", { directory = directory, grants = { m = { paths = { directory .. "/none" } } } } },
+      {
+        "not_found",
+        { directory = directory, grants = { m = { paths = { directory .. "/none" } } } },
+      },
       { "not_found", { directory = directory, trusted_keys = { directory .. "/none" } } },
       { "invalid", { directory = directory, memory = "1K" } },
       { "invalid", { directory = directory, budget = "soon" } },
@@ -125,7 +135,10 @@ describe("loading mods", function()
       assert.equal(case[1], select(2, cordon.mods.open(case[2])).code)
     end
     support.setenv("CORDON_ENV", "production")
-    assert.equal("production", select(2, cordon.mods.open { directory = directory, trust = "all" }).code)
+    assert.equal(
+      "production",
+      select(2, cordon.mods.open { directory = directory, trust = "all" }).code
+    )
     assert(cordon.mods.open { directory = directory }):close()
   end)
 end)
@@ -268,12 +281,14 @@ describe("a confined process that sends bad frames", function()
   end)
 
   it("cannot make the reader go astray", function()
-    local frame = frames.pack("emit", "x", { a = { 1, 2.5, true }, b = "text", c = cordon.json.null })
+    local frame =
+      frames.pack("emit", "x", { a = { 1, 2.5, true }, b = "text", c = cordon.json.null })
     local refused = 0
     for at = 1, #frame do
       assert.is_nil(frames.unpack(frame:sub(1, at - 1), 1))
       for _, byte in ipairs { 0, 1, 6, 7, 8, 9, 127, 255 } do
-        local after = frames.unpack(frame:sub(1, at - 1) .. string.char(byte) .. frame:sub(at + 1), 1)
+        local after =
+          frames.unpack(frame:sub(1, at - 1) .. string.char(byte) .. frame:sub(at + 1), 1)
         assert.is_true(after == nil or after <= #frame + 1)
         refused = refused + (after and 0 or 1)
       end

@@ -43,14 +43,25 @@ for kind, trust in pairs(mods.KINDS) do
     it("carry nothing else", function()
       local scene, cycle = open { subject = ECHO }, {}
       cycle.self = cycle
-      for _, data in ipairs { print, { io.stdout }, cycle, 0 / 0, { 1, nil, 3 }, { 1, a = 2 }, { [true] = 1 } } do
+      for _, data in ipairs {
+        print,
+        { io.stdout },
+        cycle,
+        0 / 0,
+        { 1, nil, 3 },
+        { 1, a = 2 },
+        { [true] = 1 },
+      } do
         assert.error_matches(function()
           scene.set:emit("in", data)
         end, "only data")
       end
-      local refusals = mods.evaluate([[
+      local refusals = mods.evaluate(
+        [[
         local hidden = setmetatable({}, { __index = error, __pairs = error, __len = error })
-        return { select(2, pcall(mod.emit, "x", { print })), (pcall(mod.emit, "x", hidden)) }]], { trust = trust })
+        return { select(2, pcall(mod.emit, "x", { print })), (pcall(mod.emit, "x", hidden)) }]],
+        { trust = trust }
+      )
       assert.same({ "only data can leave a mod: it holds a function", true }, refusals)
     end)
 
@@ -136,7 +147,9 @@ for kind, trust in pairs(mods.KINDS) do
       scene:event "done"
       local after = scene:stats "subject"
       assert.is_true(after.cpu_ms - before.cpu_ms > 10)
-      assert.is_true(before.memory < 2e5 and after.memory > 1e6 and after.peak_memory >= after.memory)
+      assert.is_true(
+        before.memory < 2e5 and after.memory > 1e6 and after.peak_memory >= after.memory
+      )
     end)
   end)
 
@@ -172,7 +185,10 @@ for kind, trust in pairs(mods.KINDS) do
   describe("reloading a mod " .. kind, function()
     it("follows a change of any of its files, and calls on_reload", function()
       local files = { ["lib/deep/who.lua"] = COUNTER:format "old" }
-      local scene = open({ subject = { main = 'require "lib.deep.who"', files = files } }, { watch = true })
+      local scene = open(
+        { subject = { main = 'require "lib.deep.who"', files = files } },
+        { watch = true }
+      )
       assert.same({ count = 1, by = "old" }, count(scene))
       assert(cordon.fs.write(scene.directory .. "/subject/lib/deep/who.lua", COUNTER:format "new"))
       assert.equal("1.0.0", (scene:event "reloaded"))
@@ -183,7 +199,10 @@ for kind, trust in pairs(mods.KINDS) do
     it("leaves the old code running, and the state as it was, when the new fails", function()
       local scene = open { m = COUNTER:format "old" }
       assert.equal(1, count(scene).count)
-      for index, source in ipairs { "\nlocal = 1", 'mod.state.count = 99 mod.save() mod.emit "leak"\nerror "no"' } do
+      for index, source in ipairs {
+        "\nlocal = 1",
+        'mod.state.count = 99 mod.save() mod.emit "leak"\nerror "no"',
+      } do
         support.write(scene.directory .. "/m/main.lua", source)
         assert.equal("lua_error", select(2, scene.set:reload "m").code)
         local report = scene:report "failed"
@@ -206,14 +225,19 @@ for kind, trust in pairs(mods.KINDS) do
         { subject = { main = COUNTER:format "old", capabilities = { functions = { "during" } } } },
         { functions = { during = during }, grants = { subject = { functions = true } } }
       )
-      support.write(scene.directory .. "/subject/main.lua", 'mod.host "during" ' .. COUNTER:format "new")
+      support.write(
+        scene.directory .. "/subject/main.lua",
+        'mod.host "during" ' .. COUNTER:format "new"
+      )
       assert(scene.set:reload())
       assert.same({ count = 1, by = "new" }, (scene:event "counted"))
     end)
 
     it("ends the old code's commands", function()
       local marker = ("41.%d"):format(math.random(1e8, 1e9))
-      local main = ('mod.on("go", function() mod.run { argv = { "sleep", %q } } end)'):format(marker)
+      local main = ('mod.on("go", function() mod.run { argv = { "sleep", %q } } end)'):format(
+        marker
+      )
       local scene = open(
         { subject = { main = main, capabilities = { programs = { "sleep" } } } },
         { grants = { ["*"] = { programs = { "sleep" } } } }
@@ -316,7 +340,10 @@ describe("a set of mods", function()
       json.encode(mods.evaluate("return mod.state", { state = state }))
     )
     support.write(state .. "/subject.json", "{")
-    assert.equal("state_corrupt", mods.open({ subject = "mod.save()" }, { state = state }):report("failed").code)
+    assert.equal(
+      "state_corrupt",
+      mods.open({ subject = "mod.save()" }, { state = state }):report("failed").code
+    )
     assert.equal("{", support.read(state .. "/subject.json"))
   end)
 end)

@@ -66,10 +66,10 @@ local function add_sandbox(call, final)
 end
 
 local function prepare(instance, found, fixed, given)
-  local asked, problem = recipe.validate(found, given, { partial = true })
+  local asked = assert(recipe.validate(found, given, { partial = true }))
   local final = assert(recipe.validate(found, fixed, { partial = true }))
   local call = { instance = instance, recipe = found, fixed = fixed, input = {}, places = {} }
-  for _, source in ipairs { asked or error(problem, 0), final } do
+  for _, source in ipairs { asked, final } do
     for name, value in pairs(source) do
       call.input[name] = value
     end

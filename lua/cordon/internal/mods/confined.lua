@@ -43,7 +43,8 @@ function Engine.open(settings)
   if not process then
     return nil, problem
   end
-  local self = setmetatable({ process = process, queue = task.queue(), queued = 0, rest = "" }, Engine)
+  local self =
+    setmetatable({ process = process, queue = task.queue(), queued = 0, rest = "" }, Engine)
   self.writer = task.start(write_frames, self)
   return self
 end

@@ -43,6 +43,7 @@ function Contents:read(path, limit)
   return bytes, problem
 end
 
+---@return cordon.Error?
 local function list_files(self)
   local tree <close>, problem = require("cordon.snapshot").take(self.folder, WALK)
   if not tree then

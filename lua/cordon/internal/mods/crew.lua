@@ -20,7 +20,10 @@ Crew.__index = Crew
 ---@param parent? cordon.internal.Crew cancels and waits for this one's tasks too
 ---@return cordon.internal.Crew
 function Crew.new(context, on_fault, parent)
-  return setmetatable({ context = context, on_fault = on_fault, parent = parent, scopes = {} }, Crew)
+  return setmetatable(
+    { context = context, on_fault = on_fault, parent = parent, scopes = {} },
+    Crew
+  )
 end
 
 local function mark(self, scope, member)

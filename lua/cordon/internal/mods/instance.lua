@@ -69,9 +69,10 @@ local function answer(self, id, size, request, ...)
   if not ok then
     value, problem = nil, value
   end
-  local frame, why = pack("answer", id, value, value == nil and problem and describe(problem) or nil)
-  why = why and { code = "invalid", message = "the answer is not data: " .. why }
-  self.engine:send(frame or assert(pack("answer", id, nil, why)))
+  local frame, why =
+    pack("answer", id, value, value == nil and problem and describe(problem) or nil)
+  local refusal = why and { code = "invalid", message = "the answer is not data: " .. why }
+  self.engine:send(frame or assert(pack("answer", id, nil, refusal)))
 end
 
 local function too_busy()
@@ -79,9 +80,9 @@ local function too_busy()
 end
 
 -- Each takes the instance, the size of the frame and its values.
-local take = {}
+local take = {} ---@type table<string, function>
 
-function take:request(size, id, kind, ...)
+function take.request(self, size, id, kind, ...)
   require_form(math.type(id) == "integer" and not self.pending[id] and requests[kind])
   if self.pending_count >= MOST_REQUESTS then
     stop("task_limit", "it has too many requests unanswered")
@@ -94,13 +95,13 @@ function take:request(size, id, kind, ...)
   self.pending[id] = self.crew:start(answer, self, id, size, requests[kind], ...)
 end
 
-function take:cancel(_, id)
+function take.cancel(self, _, id)
   if self.pending[id] then
     scheduler.cancel(self.pending[id])
   end
 end
 
-function take:listen(_, kind, name, listens)
+function take.listen(self, _, kind, name, listens)
   local names = require_form(self.listens[kind])
   self.names = self.names + (listens and 1 or 0) - (names[name] and 1 or 0)
   if not is_name(name) or self.names > MOST_NAMES then
@@ -109,7 +110,7 @@ function take:listen(_, kind, name, listens)
   names[name] = listens and true or nil
 end
 
-function take:emit(size, name, data)
+function take.emit(self, size, name, data)
   if not is_name(name) then
     stop("too_large", "it emitted an event whose name has over 256 bytes")
   end
@@ -118,7 +119,7 @@ function take:emit(size, name, data)
   self.set.herald:wait_for_room()
 end
 
-function take:log(_, line)
+function take.log(self, _, line)
   require_form(type(line) == "string" and #line <= 4096)
   local second = task.now() // 1
   self.lines, self.second = second == self.second and self.lines + 1 or 1, second
@@ -130,26 +131,26 @@ function take:log(_, line)
   end
 end
 
-function take:usage(_, cpu_ns, memory, peak)
+function take.usage(self, _, cpu_ns, memory, peak)
   for _, count in ipairs { cpu_ns or false, memory or false, peak or false } do
     require_form(count and math.type(count) == "integer")
   end
   self.usage.cpu_ns, self.usage.memory, self.usage.peak = cpu_ns, memory, peak
 end
 
-function take:loaded()
+function take.loaded(self)
   require_form(not self.loaded:is_set())
   self.gate = task.event()
   self.loaded:set(true)
 end
 
-function take:settled()
+function take.settled(self)
   if self.settled then
     self.settled:set()
   end
 end
 
-function take:drained()
+function take.drained(self)
   if self.drained then
     self.drained:set()
     self.drained = nil
@@ -176,7 +177,8 @@ end
 local function pump(self, setup)
   local settings, pace = self.set.settings, Pace.new(self.set.settings.budget)
   local kind = self.confined and "confined" or "in_process"
-  local engine <close> = assert(require("cordon.internal.mods." .. kind).open(settings, pace, self.usage))
+  local engine <close> =
+    assert(require("cordon.internal.mods." .. kind).open(settings, pace, self.usage))
   self.engine = engine
   engine:send(setup)
   while true do

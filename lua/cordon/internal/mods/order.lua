@@ -14,7 +14,10 @@ end
 
 local function blame_cycle(path, name, problems)
   local members = table.move(path, path[name], #path, 1, {})
-  local message = ("its dependencies form a cycle: %s -> %s"):format(table.concat(members, " -> "), name)
+  local message = ("its dependencies form a cycle: %s -> %s"):format(
+    table.concat(members, " -> "),
+    name
+  )
   for _, member in ipairs(members) do
     problems[member] = problems[member] or errors.usage("dependency_cycle", message)
   end
@@ -29,7 +32,7 @@ local function check_dependency(name, oldest, found)
   end
 end
 
----@param manifests table<string, cordon.internal.ModManifest|false> false for one that is unreadable
+---@param manifests table<string, cordon.internal.ModManifest|false> false where unreadable
 ---@return string[] order every name
 ---@return table<string, cordon.Error> problems of those whose dependencies cannot be met
 return function(manifests)

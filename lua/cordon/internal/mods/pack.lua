@@ -2,6 +2,7 @@
 
 local core = require "cordon.core.guest"
 
+---@return any
 local function rounded(value, copies)
   local json = require "cordon.json"
   if type(value) == "userdata" and json.type(value) == "number" then

@@ -1,5 +1,5 @@
--- What a mod can ask of the host. Each runs in a task of its own, on arguments that may be anything,
--- and gives a value or an error, which it may also raise.
+-- What a mod can ask of the host. Each runs in a task of its own, on arguments that may be
+-- anything, and gives a value or an error, which it may also raise.
 
 local errors = require "cordon.errors"
 local fs = require "cordon.fs"
@@ -50,7 +50,7 @@ end
 
 function requests.run(instance, options)
   local _ <close> = instance:admit "jobs"
-  local run = assert(require("cordon.internal.recipe.lookup").bundled "run").recipe
+  local run = assert(require("cordon.internal.recipe.lookup").bundled("run").recipe)
   local calls = require "cordon.internal.mods.calls"
   return calls.call(instance, run, instance.granted.recipes.run or {}, expect(options, "table"))
 end
@@ -113,13 +113,16 @@ end
 
 function requests.send(instance, to, name, data)
   local sender, target = instance.mod.name, instance.set.mods[expect(to, "string")]
-  if not (depends(instance, to) or (target and depends(target.instance or target.next, sender))) then
+  if
+    not (depends(instance, to) or (target and depends(target.instance or target.next, sender)))
+  then
     local message = ("neither of '%s' and '%s' depends on the other"):format(sender, to:sub(1, 200))
     return nil, errors.refused("not_granted", message)
   elseif not (target and (target.instance or target.waiting)) then
     return nil, errors.new("not_running", ("the mod '%s' is not running"):format(to))
   end
-  local frame = assert(require "cordon.internal.mods.pack"("message", expect(name, "string"), data, sender))
+  local frame =
+    assert(require "cordon.internal.mods.pack"("message", expect(name, "string"), data, sender))
   if instance:effect(target.deliver, target, "message", name, frame) == false then
     return nil, errors.new("too_busy", ("the mod '%s' is too far behind"):format(to))
   end

@@ -39,11 +39,15 @@ end
 
 -- Where a sandbox has a limit by default, a mod may not raise it.
 local DEFAULT_LIMITS = { max_output = 10 << 20, scratch = 4 << 30, pids = 4096 }
+-- A policy, a suite or a finding may hold a limit below the recipe's default.
+local HAS_OWN_LIMITS = { exec = true, ["check.run"] = true, verify = true }
 
 local function limit(call, value, input)
   local name = input.name
   local most = call.instance.granted.sandbox[name] or input.default or DEFAULT_LIMITS[name]
-  if value <= 0 or (most and value > most) then
+  if HAS_OWN_LIMITS[call.recipe.name] and not call.instance.granted.sandbox[name] then
+    call:refuse("a mod may give %s only those limits that its grant sets", call.recipe.name)
+  elseif value <= 0 or (most and value > most) then
     call:refuse("'%s' must be more than zero%s", name, most and " and at most " .. most or "")
   end
   return value

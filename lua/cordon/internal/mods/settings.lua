@@ -71,7 +71,8 @@ local function roots_of(given)
     if not manifest.is_name(name) then
       error(errors.usage("invalid", ("'%s' cannot be the name of a path"):format(name)), 0)
     end
-    roots[name] = { path = assert(fs.realpath(directory .. "/")), writable = text:find ":rw$" ~= nil }
+    roots[name] =
+      { path = assert(fs.realpath(directory .. "/")), writable = text:find ":rw$" ~= nil }
   end
   return roots
 end

@@ -32,7 +32,7 @@ function Watcher.open(directory, on_problem)
   local self = { descriptor = descriptor, owners = { [watch] = true }, rest = "" }
   self.reader = require("cordon.internal.streams").reader(descriptor, "inotify")
   self.on_problem = on_problem
-  return setmetatable(self, Watcher)
+  return setmetatable(self, Watcher), nil
 end
 
 --- Watches a folder and those in it. Call it before reading them, so that no change is missed.

@@ -4,8 +4,8 @@
 ---@class cordon.core.Guest
 ---@field feed fun(self: cordon.core.Guest, frames: string): boolean
 ---@field unread fun(self: cordon.core.Guest): integer
---- Gives the status, the frames that it sent, and its CPU nanoseconds, memory and peak memory.
----@field run fun(self: cordon.core.Guest, deadline: number): "idle"|"busy"|"stopped", string, integer, integer, integer
+--- Gives "idle", "busy" or "stopped", the frames that it sent, and its CPU ns, memory and peak.
+---@field run fun(self: cordon.core.Guest, deadline: number): string, string, ...
 ---@field dispose fun(self: cordon.core.Guest): cordon.core.Work
 ---@field close fun(self: cordon.core.Guest)
 

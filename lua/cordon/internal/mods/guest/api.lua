@@ -65,11 +65,13 @@ function mod.host(name, data)
   return request("host", expect(name, "string", "the name"), data)
 end
 
-for _, kind in ipairs { "read", "list", "resource" } do
-  mod[kind] = function(path)
+local function by_path(kind)
+  return function(path)
     return request(kind, expect(path, "string", "the path"))
   end
 end
+
+mod.read, mod.list, mod.resource = by_path "read", by_path "list", by_path "resource"
 
 function mod.write(path, bytes)
   return request("write", expect(path, "string", "the path"), expect(bytes, "string", "the data"))

@@ -11,6 +11,7 @@ local G = _G ---@type table<string, any>
 
 local PIECE = 1024 -- the most items that a stock table function is given at once
 
+---@return any
 local function expect(value, wanted, position, name)
   if wanted == "string" and type(value) == "number" then
     return value .. ""
@@ -32,7 +33,8 @@ function G.load(text, name, _, ...)
   return core.compile(expect(text, "string", 1, "load"), "=" .. core.match(name, "^[@=]?(.*)"), ...)
 end
 
-local getmetatable, setmetatable, xpcall, collect = getmetatable, setmetatable, xpcall, collectgarbage
+local getmetatable, setmetatable, xpcall, collect =
+  getmetatable, setmetatable, xpcall, collectgarbage
 
 -- Finalizers run with hooks off. The mark of an empty list is hidden, so that none is put there.
 function G.setmetatable(value, metatable)

@@ -1,4 +1,4 @@
--- Runs inside a guest, as its driver: takes the host's frames and gives the mod's tasks their turns.
+-- Runs inside a guest, as its driver: takes the host's frames and gives the tasks their turns.
 
 ---@type cordon.guest.Core
 local core = ...

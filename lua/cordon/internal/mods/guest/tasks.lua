@@ -22,7 +22,8 @@ end
 local CANCELLED = setmetatable({ code = "cancelled", message = "cancelled" }, Error)
 
 local tasks = {}
-local ready, count, current = {}, 0, nil
+local ready, count = {}, 0
+local current ---@type table
 local requests, last_id = {}, 0
 
 local function wake(task)
