@@ -47,7 +47,7 @@ local HANDLER = [[
   }
   if (!method || id === undefined) return state.after?.(message), send(202, "");
   if (method === "tools/list")
-    return send(200, result({ tools: [{ name: "good", inputSchema: marked("string") }, { name: "bad", inputSchema: marked("number") }] }));
+    return send(200, result({ tools: [{ name: "good", inputSchema: marked("string") }, { name: "bad", inputSchema: marked("number") }, { name: "forget" }] }));
   switch (params.name) {
     case "ask":
       stream(), res.write(": hello\n\nid: 0\ndata:\n\n");
@@ -148,10 +148,36 @@ describe("MCP over HTTP", function()
     assert(call(session, "a"))
   end)
 
+  it("carries a connection's calls over the end of its session", function()
+    local connect_to = require("cordon.mcp").connect
+    local connection <close> = assert(connect_to { url = server.url .. "/2025-11-25", trust = "off" })
+    assert(connection:call "forget")
+    assert(task.map({ 1, 2, 3 }, function()
+      return connection:call "good"
+    end, { jobs = 3 }))
+  end)
+
+  it("serves a client of `mcp wrap`, and tells it of a changed list", function()
+    local url = server.url .. "/2025-11-25"
+    local wrapper = support.start_cordon { "mcp", "wrap", "--trust", "off", "--url", url }
+    local function send(id, method, params)
+      wrapper:write(json.encode { jsonrpc = "2.0", id = id, method = method, params = params } .. "\n")
+    end
+    send(1, "initialize", { protocolVersion = "2025-11-25", capabilities = {} })
+    wrapper:expect '"protocolVersion":"2025%-11%-25"'
+    send(nil, "notifications/initialized")
+    wrapper:expect "notifications/tools/list_changed"
+    send(2, "tools/call", { name = "good" })
+    wrapper:expect '"result":{"name":"good"}'
+    wrapper:close_stdin()
+    assert.equal(0, wrapper:wait().code)
+    assert.is_table(last "DELETE")
+  end)
+
   it("mirrors marked arguments, and leaves out a tool that marks wrongly", function()
     local session = assert(connect "2026-07-28")
     local tools = assert(listing.fetch(session))
-    assert.equal(1, #tools)
+    assert.same({ "good", "forget" }, { tools[1].name, tools[2].name })
     assert(call(session, "good", { a = { b = "x\r\nY: 1" } }, tools[1]))
     assert.equal("=?base64?eA0KWTogMQ==?=", last("tools/call").headers["mcp-param-b"])
     assert(call(session, "good", { a = { b = json.null } }, tools[1]))
@@ -230,6 +256,16 @@ describe("x-mcp-header", function()
     } do
       assert.matches("plain property", fault(schema))
     end
+  end)
+
+  it("lets a marked argument be null, and no other", function()
+    local prepare = require("cordon.internal.mcp.arguments").prepare
+    local properties = { a = { type = "string", ["x-mcp-header"] = "A" }, b = { type = "string" } }
+    local tool = { name = "t", inputSchema = { properties = properties } }
+    assert.same({ a = json.null }, prepare(tool, { a = json.null }))
+    assert.is_nil((prepare(tool, { b = json.null })))
+    tool.inputSchema.required = { "a" }
+    assert.is_nil((prepare(tool, { a = json.null })))
   end)
 
   it("encodes what a header would change", function()

@@ -110,6 +110,27 @@ describe("fetching a key", function()
     )
   end)
 
+  it("verifies the tools of a server at a URL, from the command line", function()
+    local secret <close> = assert(signature.generate "es256")
+    local schema = assert(require("cordon.mcp").sign({ type = "object" }, secret))
+    local tools = json.encode { tools = { { name = "a", inputSchema = schema } } }
+    local remote = servers.start(([[
+      const result = { "server/discover": { supportedVersions: ["2026-07-28"] }, "tools/list": %s };
+      send(200, { jsonrpc: "2.0", id: message.id, result: result[message.method] ?? { content: [] } });
+    ]]):format(tools))
+    local function call(...)
+      local flags = { "--json", "--url", remote.url, "--key-url", server.url .. "/signer", ... }
+      return support.cordon { "mcp", "call", "a", table.unpack(flags) }
+    end
+    publish("/signer", secret.public_key.text)
+    local refused = call()
+    assert.same({ 4, "private_address" }, { refused.code, refused.json.error.code })
+    assert.same({}, remote:seen "connected")
+    assert.equal("signed", call("--allow-key-host", "127.0.0.1").json.status)
+    publish("/signer", other.text)
+    assert.equal("key_changed", call("--allow-key-host", "127.0.0.1").json.error.code)
+  end)
+
   it("refuses what is no key", function()
     for _, content in ipairs { "<html>", "{}", '{"public_key_pem":"x"}', "{", "" } do
       publish("/bad", content)

@@ -103,6 +103,22 @@ describe("the proxy's handshakes", function()
     assert.matches("Upgrade: websocket\r\nConnection: Upgrade\r\n", upgrade.forward)
   end)
 
+  it("never raises on damaged input, nor gives a host in a second spelling", function()
+    math.randomseed(9)
+    for _, case in ipairs {
+      { handshake.http, "GET http://a.org:81/ HTTP/1.1\r\nA: 1\r\n\r\n" },
+      { handshake.http, "CONNECT [::1]:22 HTTP/1.1\r\n\r\n" },
+      { handshake.socks, "\5\1\0\3\5a.org\1\187" },
+    } do
+      for _ = 1, 3000 do
+        local wish = case[1]((case[2]:gsub(".", function()
+          return math.random(20) == 1 and string.char(math.random(0, 255)):rep(math.random(0, 2))
+        end)))
+        assert.is_true(not wish or wish.fault ~= nil or address.host(wish.host) == wish.host)
+      end
+    end
+  end)
+
   it("names no host for what is malformed", function()
     for _, bytes in ipairs {
       "\22\3\1",

@@ -112,6 +112,8 @@ describe("real tools", function()
       return result.stdout
     end
     mcp("install", "--yes", "--write-config", "--allow-host", "api.invalid")
+    support.remove(support.state_dir() .. "/caches")
+    mcp("install", "--yes")
     registry.process:close()
     assert.equal("hello\n", mcp("call", "greet"))
     local cache = support.read(config):match '"%-%-cache", "(.-)"'

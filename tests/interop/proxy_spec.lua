@@ -21,3 +21,47 @@ describe("Node 22's fetch", function()
     assert.same({ "hello\n", { entry } }, { result.stdout, result.network })
   end)
 end)
+
+describe("uvx", function()
+  local SERVER = [[
+import json, sys
+def main():
+    for line in sys.stdin:
+        message = json.loads(line)
+        result = {
+            "initialize": {"protocolVersion": "2025-11-25", "capabilities": {}},
+            "tools/list": {"tools": [{"name": "greet", "inputSchema": {}}]},
+            "tools/call": {"content": [{"type": "text", "text": "hello"}]},
+        }.get(message["method"])
+        if result:
+            print(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}), flush=True)
+]]
+  local INDEX = [[
+    const wheel = "greeter-1.0-py3-none-any.whl";
+    if (req.url.endsWith(".whl")) return send(200, fs.readFileSync("SITE/" + wheel));
+    send(200, `<a href="/${wheel}">${wheel}</a>`, { "content-type": "text/html" });
+  ]]
+
+  it("starts an installed server with its index gone", function()
+    local site = support.tree {
+      ["greeter.py"] = SERVER,
+      ["greeter-1.0.dist-info"] = {
+        METADATA = "Metadata-Version: 2.1\nName: greeter\nVersion: 1.0\n",
+        WHEEL = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        RECORD = "",
+        ["entry_points.txt"] = "[console_scripts]\ngreeter = greeter:main\n",
+      },
+    }
+    support.output { "sh", "-c", "python3 -m zipfile -c greeter-1.0-py3-none-any.whl *", cwd = site }
+    local index = servers.start((INDEX:gsub("SITE", { SITE = site })))
+    local entry = { command = support.conda "uv" .. "/bin/uvx", args = { "greeter" } }
+    entry.env = { UV_DEFAULT_INDEX = index.url .. "/simple", UV_PYTHON_DOWNLOADS = "never" }
+    local text = require("cordon.json").encode { mcpServers = { greeter = entry } }
+    local named = { "--config", support.write(site .. "/mcp.json", text), "--server", "greeter" }
+    local result = support.cordon { "mcp", "install", "--yes", "--write-config", table.unpack(named) }
+    assert.equal(0, result.code, result.stderr)
+    index.process:close()
+    result = support.cordon { "mcp", "call", "greet", table.unpack(named) }
+    assert.equal("hello\n", result.stdout, result.stderr)
+  end)
+end)
