@@ -150,7 +150,8 @@ describe("MCP over HTTP", function()
 
   it("carries a connection's calls over the end of its session", function()
     local connect_to = require("cordon.mcp").connect
-    local connection <close> = assert(connect_to { url = server.url .. "/2025-11-25", trust = "off" })
+    local connection <close> =
+      assert(connect_to { url = server.url .. "/2025-11-25", trust = "off" })
     assert(connection:call "forget")
     assert(task.map({ 1, 2, 3 }, function()
       return connection:call "good"
@@ -161,7 +162,9 @@ describe("MCP over HTTP", function()
     local url = server.url .. "/2025-11-25"
     local wrapper = support.start_cordon { "mcp", "wrap", "--trust", "off", "--url", url }
     local function send(id, method, params)
-      wrapper:write(json.encode { jsonrpc = "2.0", id = id, method = method, params = params } .. "\n")
+      wrapper:write(
+        json.encode { jsonrpc = "2.0", id = id, method = method, params = params } .. "\n"
+      )
     end
     send(1, "initialize", { protocolVersion = "2025-11-25", capabilities = {} })
     wrapper:expect '"protocolVersion":"2025%-11%-25"'

@@ -116,7 +116,8 @@ describe("fetching a key", function()
     local tools = json.encode { tools = { { name = "a", inputSchema = schema } } }
     local remote = servers.start(([[
       const result = { "server/discover": { supportedVersions: ["2026-07-28"] }, "tools/list": %s };
-      send(200, { jsonrpc: "2.0", id: message.id, result: result[message.method] ?? { content: [] } });
+      const { id, method } = message;
+      send(200, { jsonrpc: "2.0", id, result: result[method] ?? { content: [] } });
     ]]):format(tools))
     local function call(...)
       local flags = { "--json", "--url", remote.url, "--key-url", server.url .. "/signer", ... }

@@ -11,7 +11,8 @@ describe("--cache", function()
   local READ = "cat ~/.cache/a $npm_config_cache/b ~/c"
 
   it("lasts between runs of one name, and holds nothing else of the home", function()
-    local write = "mkdir $npm_config_cache; echo a >~/.cache/a; echo b >$npm_config_cache/b; echo c >~/c"
+    local write =
+      "mkdir $npm_config_cache; echo a >~/.cache/a; echo b >$npm_config_cache/b; echo c >~/c"
     assert.equal(0, assert(run("one", write)).code)
     assert.equal("a\nb\n", assert(run("one", READ)).stdout)
     assert.equal("", assert(run("two", READ)).stdout)
@@ -21,7 +22,9 @@ describe("--cache", function()
 
   it("shows no more of the state, and stays private whatever its mode becomes", function()
     support.write(support.mkdir(support.state_dir()) .. "/canary", "secret")
-    local script = ("chmod 777 ~/.cache; cat ~/.cache/../../canary %s/canary"):format(support.state_dir())
+    local script = ("chmod 777 ~/.cache; cat ~/.cache/../../canary %s/canary"):format(
+      support.state_dir()
+    )
     local read = { (support.state_dir():match "^(.*)/") }
     assert.equal("", assert(run("one", script, { read = read })).stdout)
     assert.equal("700", support.mode(support.state_dir() .. "/caches"))

@@ -29,11 +29,17 @@ describe("the allow-list", function()
   end)
 
   it("refuses an entry that it would have to guess at", function()
-    local entries = "* *. *.*.a a.*.b *a.b *.1.2.3.4 a:0 a:x 0.0.0.0:80 [::] 127.1 a/b 10.0.0.0/8 a,b"
+    local entries =
+      "* *. *.*.a a.*.b *a.b *.1.2.3.4 a:0 a:x 0.0.0.0:80 [::] 127.1 a/b 10.0.0.0/8 a,b"
     for text in entries:gmatch "%S+" do
       assert.equal("invalid", select(2, rules.parse { text }).code, text)
     end
-    assert.matches("--allow-host a.org:81", select(2, rules.parse { "https://a.org:81/x" }).hint, 1, true)
+    assert.matches(
+      "--allow-host a.org:81",
+      select(2, rules.parse { "https://a.org:81/x" }).hint,
+      1,
+      true
+    )
   end)
 
   it("admits only the public or listed addresses of a name, and looks no other name up", function()
@@ -65,7 +71,8 @@ describe("the allow-list", function()
   end)
 
   it("lays doors out without a clash", function()
-    local list = doors.lay_out(assert(rules.parse { "a.org", "127.67.0.1:80", "127.0.0.1:61080", "*.b.org" }))
+    local list =
+      doors.lay_out(assert(rules.parse { "a.org", "127.67.0.1:80", "127.0.0.1:61080", "*.b.org" }))
     local places = {}
     for index, door in ipairs(list) do
       places[index] = address.join(address.format(door.bytes), door.port)
@@ -96,7 +103,8 @@ describe("the proxy's handshakes", function()
   end)
 
   it("rewrites a plain request for its server", function()
-    local head = "POST http://b.org@a.org:81?q HTTP/1.1\r\nHost: b.org\r\nProxy-Connection: x\r\nA: 1\r\n\r\n"
+    local head =
+      "POST http://b.org@a.org:81?q HTTP/1.1\r\nHost: b.org\r\nProxy-Connection: x\r\nA: 1\r\n\r\n"
     local sent = "POST /?q HTTP/1.1\r\nHost: a.org:81\r\nA: 1\r\nConnection: close\r\n\r\nbody"
     assert.same({ "a.org", 81, sent }, read(handshake.http, head, "body"))
     local upgrade = handshake.http "GET http://a/ HTTP/1.1\r\nUpgrade: websocket\r\n\r\n"
@@ -135,7 +143,12 @@ describe("the proxy's handshakes", function()
       local wish = handshake.http(bytes)
       assert.is_true(wish.fault and not wish.host, bytes:sub(1, 60))
     end
-    for _, bytes in ipairs { "\5\1\0\3\5a\0b.c\0\80", "\5\1\0\3\0\0\80", "\5\3\0\1\1", "\5\1\0\3\1a\0\0" } do
+    for _, bytes in ipairs {
+      "\5\1\0\3\5a\0b.c\0\80",
+      "\5\1\0\3\0\0\80",
+      "\5\3\0\1\1",
+      "\5\1\0\3\1a\0\0",
+    } do
       assert.is_string(handshake.socks(bytes).fault)
     end
   end)

@@ -53,12 +53,18 @@ describe("--allow-host", function()
     SOCKS5 = "--socks5-hostname $CORDON_PROXY",
   } do
     it("reaches a listed service by " .. way .. ", and no other", function()
-      local script = ("curl -sSf %s %s; curl -sSf %s %s"):format(flags, server.url, flags, canary.url)
+      local script = ("curl -sSf %s %s; curl -sSf %s %s"):format(
+        flags,
+        server.url,
+        flags,
+        canary.url
+      )
       local result = run({ server.host }, script)
       assert.equal("hello " .. server.host, result.stdout)
       assert.not_equal(0, result.code)
       assert.same({}, canary:seen "connected")
-      local expected = { entry("127.0.0.1", server.port, true), entry("127.0.0.1", canary.port, false) }
+      local expected =
+        { entry("127.0.0.1", server.port, true), entry("127.0.0.1", canary.port, false) }
       assert.same(expected, result.network)
       local denial = "denied a connection to %s; to allow it: --allow-host %s"
       assert.same({ denial:format(canary.host, canary.host) }, notices)
@@ -82,17 +88,33 @@ describe("--allow-host", function()
       notices = {}
       local result = run({ host }, "curl -sSf -p http://" .. host)
       assert.is_false(result.network[1].allowed)
-      assert.matches("the loopback address 127.0.0.1; to allow it: --allow-host " .. server.host, notices[1], 1, true)
+      assert.matches(
+        "the loopback address 127.0.0.1; to allow it: --allow-host " .. server.host,
+        notices[1],
+        1,
+        true
+      )
     end
     assert.not_equal(0, run({ name }, "curl -sSf --noproxy '*' http://" .. name).code)
     assert.same({}, server:seen "connected")
     local wildcard = "*.test.localhost:" .. server.port
-    assert.equal("hello " .. name, run({ wildcard, server.host }, "curl -sSf http://" .. name).stdout)
+    assert.equal(
+      "hello " .. name,
+      run({ wildcard, server.host }, "curl -sSf http://" .. name).stdout
+    )
   end)
 
   it("explains a denial to the user and to the program, once", function()
     local result = support.cordon {
-      "run", "--json", "--allow-host", "a.invalid", "--", "curl", "-s", "http://b.invalid", "http://b.invalid",
+      "run",
+      "--json",
+      "--allow-host",
+      "a.invalid",
+      "--",
+      "curl",
+      "-s",
+      "http://b.invalid",
+      "http://b.invalid",
       cwd = support.tmpdir(),
     }
     local denial = "denied a connection to b.invalid:80; to allow it: --allow-host b.invalid\n"
@@ -201,7 +223,8 @@ describe("--allow-host", function()
   end)
 
   it("bounds its list and its notices, and still lists what got through", function()
-    local result = run({ server.host }, "curl -s 'http://h[1-1010].invalid' >/dev/null; curl -s " .. server.url)
+    local result =
+      run({ server.host }, "curl -s 'http://h[1-1010].invalid' >/dev/null; curl -s " .. server.url)
     assert.same({ 1001, true, 21 }, { #result.network, result.network_truncated, #notices })
     assert.is_true(result.network[1001].allowed)
   end)
@@ -223,7 +246,10 @@ describe("--allow-host", function()
   it("ends with a deadline, and still reports", function()
     local result = run({ server.host }, "curl -s " .. server.url .. "/stall", { timeout = 0.3 })
     assert.equal("timeout", result.status)
-    assert.equal("command_not_found", select(2, cordon.run { argv = { "absent" }, allow_host = { "a" } }).code)
+    assert.equal(
+      "command_not_found",
+      select(2, cordon.run { argv = { "absent" }, allow_host = { "a" } }).code
+    )
   end)
 
   it("is refused where it cannot hold", function()
@@ -237,13 +263,16 @@ describe("--allow-host", function()
   end)
 
   it("adds nothing to a run without it", function()
-    local script = support.write(support.tmpdir() .. "/plain.lua", [[
+    local script = support.write(
+      support.tmpdir() .. "/plain.lua",
+      [[
       local result = assert(require("cordon").run { argv = { "env" }, allow_host = {} })
       assert(not result.network and not result.stdout:lower():find "proxy")
       for name in pairs(package.loaded) do
         assert(not (name:find "proxy" or name:find "%.net" or name:find "cache"), name)
       end
-    ]])
+    ]]
+    )
     local result = support.cordon { script }
     assert.equal(0, result.code, result.stderr)
   end)

@@ -48,10 +48,12 @@ describe("real tools", function()
     support.need "git"
     support.need "python3"
     site = support.tree {
-      ["package/package.json"] = '{"name":"greeter","version":"1.0.0","bin":{"greeter":"index.js"}}',
+      ["package/package.json"] = '{"name":"greeter","version":"1.0.0","bin":"index.js"}',
       ["package/index.js"] = support.executable(GREETER),
-      ["wheel/greeter-1.0.dist-info/METADATA"] = "Metadata-Version: 2.1\nName: greeter\nVersion: 1.0\n",
-      ["wheel/greeter-1.0.dist-info/WHEEL"] = "Wheel-Version: 1.0\nTag: py3-none-any\n",
+      ["wheel/greeter-1.0.dist-info"] = {
+        METADATA = "Metadata-Version: 2.1\nName: greeter\nVersion: 1.0\n",
+        WHEEL = "Wheel-Version: 1.0\nTag: py3-none-any\n",
+      },
     }
     support.output { "sh", "-ec", PUBLISH, cwd = site }
     certificates = servers.certificates()
@@ -63,11 +65,13 @@ describe("real tools", function()
     { "git", "git -c http.sslCAInfo=$CA clone -q $URL/repo.git && cat repo/package.json" },
     {
       "npm",
-      "npm install --cafile $CA --registry $URL --no-audit --fetch-retries 0 greeter >&2 && ls node_modules",
+      "npm install --cafile $CA --registry $URL --no-audit --fetch-retries 0 greeter >&2"
+        .. " && ls node_modules",
     },
     {
       "python3",
-      "python3 $PIP/pip download -q --cert $CA --retries 0 --disable-pip-version-check -i $URL/simple greeter && ls",
+      "python3 $PIP/pip download -q --cert $CA --retries 0 --disable-pip-version-check"
+        .. " -i $URL/simple greeter && ls",
     },
   } do
     it("takes " .. (tool[2]:match "pip" or tool[1]) .. " to a listed host alone", function()
@@ -89,12 +93,18 @@ describe("real tools", function()
       server:reset()
       local refused = run "other"
       assert.not_equal(0, refused.code)
-      assert.same({ { host = "a.test.localhost", port = server.port, allowed = false } }, refused.network)
+      assert.same(
+        { { host = "a.test.localhost", port = server.port, allowed = false } },
+        refused.network
+      )
       assert.same({}, server:seen "connected")
       local allowed = run "test"
       assert.matches("greeter", allowed.stdout, 1, true)
       assert.equal(0, allowed.code, allowed.stderr)
-      assert.same({ { host = "a.test.localhost", port = server.port, allowed = true } }, allowed.network)
+      assert.same(
+        { { host = "a.test.localhost", port = server.port, allowed = true } },
+        allowed.network
+      )
     end)
   end
 
@@ -107,7 +117,9 @@ describe("real tools", function()
     support.write(config, cordon.json.encode { mcpServers = { greeter = entry } })
     local function mcp(...)
       local argv = { "mcp", ... }
-      local result = support.cordon(table.move({ "--config", config, "--server", "greeter" }, 1, 4, #argv + 1, argv))
+      local result = support.cordon(
+        table.move({ "--config", config, "--server", "greeter" }, 1, 4, #argv + 1, argv)
+      )
       assert.equal(0, result.code, result.stderr)
       return result.stdout
     end

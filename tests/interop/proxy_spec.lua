@@ -58,7 +58,8 @@ def main():
     entry.env = { UV_DEFAULT_INDEX = index.url .. "/simple", UV_PYTHON_DOWNLOADS = "never" }
     local text = require("cordon.json").encode { mcpServers = { greeter = entry } }
     local named = { "--config", support.write(site .. "/mcp.json", text), "--server", "greeter" }
-    local result = support.cordon { "mcp", "install", "--yes", "--write-config", table.unpack(named) }
+    local result =
+      support.cordon { "mcp", "install", "--yes", "--write-config", table.unpack(named) }
     assert.equal(0, result.code, result.stderr)
     index.process:close()
     result = support.cordon { "mcp", "call", "greet", table.unpack(named) }

@@ -81,7 +81,8 @@ function arguments.prepare(tool, given, words)
   local validate = require("cordon.schema").validate
   local _, problem = validate(tool.inputSchema, merged)
   if problem and problem.code ~= "unchecked" then
-    problem = select(2, validate(tool.inputSchema, without_mirrored_nulls(tool, merged))) and problem
+    problem = select(2, validate(tool.inputSchema, without_mirrored_nulls(tool, merged)))
+      and problem
   end
   if problem and problem.code ~= "unchecked" then
     return invalid(

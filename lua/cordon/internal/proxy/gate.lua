@@ -8,7 +8,9 @@ local sockets = require "cordon.internal.proxy.sockets"
 
 local gate = {}
 
-local function is_loopback(host)
+---@param host string
+---@return boolean
+function gate.is_loopback(host)
   local bytes = address.parse(host)
   return bytes and address.kind(bytes) == "loopback" or address.is_localhost(host)
 end
@@ -40,7 +42,7 @@ end
 ---@return string|cordon.Error|nil
 function gate.judge(list, host, port, find)
   local named = host == "localhost" or list:names(host, port)
-  if not (named or is_loopback(host)) then
+  if not (named or gate.is_loopback(host)) then
     return {}
   end
   local found, problem = find(host)
@@ -70,13 +72,13 @@ end
 ---@param proxy cordon.internal.Proxy
 ---@param host string
 ---@param port integer
----@return cordon.core.Socket?, cordon.internal.Answer?, string?
+---@return cordon.core.Socket?, cordon.internal.ProxyAnswer?, string?
 function gate.open(proxy, host, port)
   local admitted, first = gate.judge(proxy.rules, host, port, function(name)
     return look_up(proxy, name)
   end)
   if admitted and not admitted[1] then
-    local own = is_loopback(host) and dial_inside(proxy, host, port)
+    local own = gate.is_loopback(host) and dial_inside(proxy, host, port)
     if own then
       proxy.ledger:withdraw(host, port)
       return own
@@ -92,7 +94,5 @@ function gate.open(proxy, host, port)
   end
   return socket, not socket and "unreachable" or nil, not socket and tostring(problem) or nil
 end
-
-gate.is_loopback = is_loopback
 
 return gate

@@ -12,7 +12,7 @@ local handshake = { LIMIT = 64 * 1024 }
 ---@field forward? string what the server gets first: a rewritten head, and all that followed
 ---@field fault? string why it cannot be served, in place of the three above
 
----@alias cordon.internal.Answer "granted"|"denied"|"unreachable"|"malformed"
+---@alias cordon.internal.ProxyAnswer "granted"|"denied"|"unreachable"|"malformed"
 
 local function faulty(protocol, fault)
   return { protocol = protocol, fault = fault }
@@ -112,7 +112,7 @@ function handshake.socks(bytes)
     return nil
   elseif version ~= 5 or command ~= 1 or not (SOCKS_LENGTHS[kind] or kind == SOCKS_NAME) then
     return faulty("socks", "SOCKS5 is served for CONNECT alone")
-  elseif #bytes < 6 + (SOCKS_LENGTHS[kind] or 1 + size) then
+  elseif #bytes < 6 + (SOCKS_LENGTHS[kind] or (1 + size)) then
     return nil
   end
   local layout = kind == SOCKS_NAME and ">s1I2" or ">c" .. SOCKS_LENGTHS[kind] .. "I2"
@@ -126,7 +126,7 @@ local STATUSES =
 
 --- What the client is told.
 ---@param protocol string
----@param answer cordon.internal.Answer
+---@param answer cordon.internal.ProxyAnswer
 ---@param reason? string
 ---@return string
 function handshake.answer(protocol, answer, reason)

@@ -12,7 +12,7 @@ local task = require "cordon.task"
 
 local proxy = {}
 
--- Further connections wait in the kernel's queue. Each of these holds two of the host's descriptors.
+-- Further connections wait in the kernel's queue. Each that is served holds two descriptors.
 local CONNECTIONS, LOOKUPS, ASKING = 128, 16, 4
 local GRACE_SECONDS, PAUSE_SECONDS = 0.5, 0.05
 
@@ -173,7 +173,8 @@ function proxy.start(process, rules, doors)
     local problem = open_door(self, door)
     if problem then
       -- A sandbox that could not be made has left its own reason on the channel.
-      return not errors.is(problem, "closed") and errors.new("sandbox_failed", problem.message) or nil
+      return not errors.is(problem, "closed") and errors.new("sandbox_failed", problem.message)
+        or nil
     end
   end
   self.task = task.start(run, self)

@@ -83,8 +83,10 @@ function Rules:names(host, port)
   if self.listed[host .. " " .. port] then
     return true
   end
-  for dot in (address.parse(host) and "" or host .. "."):gmatch "%.()" do
-    if self.listed["*." .. host:sub(dot) .. " " .. port] then
+  local domain = address.parse(host) and "" or host
+  while domain ~= "" do
+    domain = domain:match "%.(.*)" or ""
+    if self.listed["*." .. domain .. " " .. port] then
       return true
     end
   end

@@ -19,16 +19,18 @@ function sockets.inside(channel, bytes)
   local socket, problem
   if channel:number() then
     local answer <close>, failure = core.ask_for_socket(channel, bytes)
-    problem = failure
-    while answer and not (socket or problem) do
+    if not answer then
+      return nil, failure
+    end
+    repeat
       await.readable(answer)
       socket, problem = core.take_socket(answer)
-      if socket == nil then
-        break
-      end
-    end
+    until socket ~= false
   end
-  return socket or nil, not socket and (problem or errors.new("closed", "the sandbox has ended")) or nil
+  if not socket then
+    return nil, problem or errors.new("closed", "the sandbox has ended")
+  end
+  return socket
 end
 
 local function connect(make, bytes, port)
@@ -36,7 +38,8 @@ local function connect(make, bytes, port)
   if not socket then
     return nil, problem
   end
-  local name, connected = address.join(address.format(bytes), port), false
+  local name = address.join(address.format(bytes), port)
+  local connected ---@type boolean?
   local _ <close> = task.defer(function()
     return connected or socket:close()
   end)
@@ -45,7 +48,7 @@ local function connect(make, bytes, port)
     await.writable(socket)
     connected, problem = core.connect(socket, bytes, port, name)
   end
-  return connected and socket, problem
+  return connected and socket or nil, problem
 end
 
 --- The two families in turn, so that one which does not work here costs a single wait.
@@ -69,11 +72,10 @@ end
 ---@param make? fun(bytes: string): cordon.core.Socket?, cordon.Error? by default, on the host
 ---@return cordon.core.Socket?, cordon.Error?
 function sockets.dial(addresses, port, make)
-  local list, socket, problem = sockets.in_turn(addresses), nil, nil
+  local list, problem = sockets.in_turn(addresses), nil
   for index, bytes in ipairs(list) do
     local seconds = index < #list and SECONDS_EACH or nil
-    local failure
-    socket, failure = task.deadline(seconds, connect, make or core.socket, bytes, port)
+    local socket, failure = task.deadline(seconds, connect, make or core.socket, bytes, port)
     if socket then
       return socket
     end

@@ -57,13 +57,14 @@ function network.add(view, env, settings, site)
   local doors = Doors.lay_out(rules)
   local place = "127.0.0.1:" .. doors[1].port
   for _, name in ipairs(VARIABLES) do
-    env[name] = env[name] or "http://" .. place
+    env[name] = env[name] or ("http://" .. place)
     env[name:upper()] = env[name:upper()] or env[name]
   end
   env.NODE_USE_ENV_PROXY, env.CORDON_PROXY = env.NODE_USE_ENV_PROXY or "1", place
   return function(process)
     return require("cordon.internal.proxy").start(process, rules, doors)
-  end, add_hosts(view, site, doors)
+  end,
+    add_hosts(view, site, doors)
 end
 
 return network

@@ -1,7 +1,7 @@
 -- Fills the cache of a server that a launcher such as npx downloads, so that it needs no registry.
 --
--- Install scripts fetch from anywhere, so this one start may reach any public host. In return it has
--- nothing to tell: no grant, none of the server's arguments, and only the launcher's variables.
+-- Install scripts fetch from anywhere, so this one start may reach any public host. In return it
+-- has nothing to tell: no grant, none of the server's arguments, and only the launcher's variables.
 
 local address = require "cordon.internal.net.address"
 local fs = require "cordon.fs"

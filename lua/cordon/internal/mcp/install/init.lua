@@ -81,7 +81,7 @@ local function review(options, result, confirm)
   local unfinished = download.warm(described)
   local approval, problem =
     require "cordon.internal.mcp.approval"(described, { confirm = confirm and ask })
-  if unfinished and errors.is(problem, "server_exited") then
+  if unfinished and problem and problem.code == "server_exited" then
     problem.message = ("%s\nwhile downloading, %s"):format(problem.message, unfinished.message)
   end
   assert(approval or problem == unanswered, problem)
