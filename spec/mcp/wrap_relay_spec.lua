@@ -194,6 +194,10 @@ describe("the wrapper of a URL", function()
       method = "tools/call",
       params = { name = "a", arguments = { stall = true } },
     }
+    -- The two calls take a connection each, and the second must not overtake the first.
+    support.wait_until(function()
+      return support.read(server.log):find "stall"
+    end)
     assert.same({ version = "2025-11-25" }, stage:call("a", { restart = true }).result)
     stage:send { method = "notifications/cancelled", params = { requestId = 1 } }
     support.wait_until(function()

@@ -52,7 +52,8 @@ def main():
         ["entry_points.txt"] = "[console_scripts]\ngreeter = greeter:main\n",
       },
     }
-    support.output { "sh", "-c", "python3 -m zipfile -c greeter-1.0-py3-none-any.whl *", cwd = site }
+    local pack = "python3 -m zipfile -c greeter-1.0-py3-none-any.whl *"
+    support.output { "sh", "-c", pack, cwd = site }
     local index = servers.start((INDEX:gsub("SITE", { SITE = site })))
     local entry = { command = support.conda "uv" .. "/bin/uvx", args = { "greeter" } }
     entry.env = { UV_DEFAULT_INDEX = index.url .. "/simple", UV_PYTHON_DOWNLOADS = "never" }

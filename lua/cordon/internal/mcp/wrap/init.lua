@@ -96,6 +96,10 @@ local function serve(server, trust)
     task.deadline(server.timeout, relay.ledger.fail_where, relay.ledger, function()
       return problem
     end)
+    -- The cancellation would end the transport too, but not in good order.
+    if carrier then
+      carrier:close()
+    end
     group:cancel()
   end)
   return not problem and { provider = server.provider } or nil, problem
