@@ -19,6 +19,7 @@ set(CORDON_PLUGIN_DIR ${CORDON_PRIVATE_DIR}/plugins)
 include(cmake/Library.cmake)
 include(cmake/Sandbox.cmake)
 include(cmake/Mod.cmake)
+include(cmake/Embedding.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS host/cli/*.c)
 add_executable(cordon_cli ${cli_sources})

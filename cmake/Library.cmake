@@ -36,3 +36,5 @@ target_include_directories(cordon_core SYSTEM PUBLIC
 target_compile_definitions(cordon_core PRIVATE
   CORDON_VERSION="${PROJECT_VERSION}" CORDON_PRIVATE_DIR="${CORDON_PRIVATE_DIR}")
 target_link_libraries(cordon_core PUBLIC cordon_checks)
+set_source_files_properties(host/runtime/locate.c PROPERTIES
+  COMPILE_DEFINITIONS CORDON_INSTALL_PREFIX="${CMAKE_INSTALL_PREFIX}")

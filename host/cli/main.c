@@ -90,7 +90,7 @@ static cordon_host *open_host(char **argv) {
     if (!fill_standard_descriptors())
         return NULL;
     cd_launcher launcher = names_a_command(argv) ? cd_hurry_launcher() : CD_LAUNCHER_NONE;
-    cordon_host *host = cordon_open(NULL);
+    cordon_host *host = cd_host_open(NULL, NULL);
     if (host)
         host->launcher = launcher;
     return host;
@@ -112,6 +112,6 @@ int main(int argc, char **argv) {
 #ifndef CORDON_SANITIZE
     call.is_over = true;
 #endif
-    cordon_close(host);
+    cd_host_close(host);
     return call.status;
 }

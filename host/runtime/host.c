@@ -7,6 +7,7 @@
 #include "runtime/modules.h"
 #include "runtime/work.h"
 
+#include <errno.h>
 #include <lauxlib.h>
 #include <stdio.h>
 #include <string.h>
@@ -68,7 +69,7 @@ static int boot(lua_State *L) {
     /* A negative step is credit: a short run ends before the collector has to begin. */
     const int first_collection_kb = 1024;
     lua_gc(L, LUA_GCSTEP, -first_collection_kb);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, &host_key);
+    cd_host_attach(lua_touserdata(L, 1), L);
     cd_modules_install(L);
     cd_require(L, "cordon.internal.scheduler");
     return 0;
@@ -88,23 +89,35 @@ static bool open_loop(cordon_host *host) {
     return true;
 }
 
-cordon_host *cordon_open(const cordon_desc *given) {
-    cordon_desc desc = {0};
-    if (given)
-        memcpy(&desc, given, given->size < sizeof desc ? given->size : sizeof desc);
-    cd_heap heap = {desc.allocate, desc.allocate_user};
-    cordon_host *host = cd_alloc(&heap, sizeof *host);
+cordon_host *cd_host_new(const cd_heap *heap) {
+    cordon_host *host = cd_alloc(heap, sizeof *host);
     if (!host || !open_loop(host)) {
-        cd_free(&heap, host);
+        cd_free(heap, host);
         return NULL;
     }
-    host->heap = heap;
+    host->heap = heap ? *heap : (cd_heap){0};
     host->launcher = CD_LAUNCHER_NONE;
-    cd_locate_private_dir(host->private_dir, sizeof host->private_dir);
     host->slab.heap = &host->heap;
+    return host;
+}
+
+void cd_host_attach(cordon_host *host, lua_State *L) {
+    lua_pushlightuserdata(L, host);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &host_key);
+}
+
+cordon_host *cd_host_open(const cd_heap *heap, const char *private_dir) {
+    cordon_host *host = cd_host_new(heap);
+    if (!host)
+        return NULL;
+    if (private_dir)
+        snprintf(host->private_dir, sizeof host->private_dir, "%s", private_dir);
+    else
+        cd_locate_private_dir(host->private_dir, sizeof host->private_dir);
     host->L = lua_newstate(cd_slab_resize, &host->slab);
     if (!host->L || !cd_host_protect(host, boot, host)) {
-        cordon_close(host);
+        cd_host_close(host);
+        errno = ENOMEM;
         return NULL;
     }
     return host;
@@ -138,35 +151,47 @@ static bool has_work(const cordon_host *host) {
     return host->runnable || host->wakes.next != &host->wakes;
 }
 
-static void step(cordon_host *host, uv_run_mode mode, int64_t budget_us) {
-    uv_run(&host->loop, mode);
+static void step(cordon_host *host, int64_t deadline_ns) {
     if (!has_work(host) || host->fault[0])
         return;
-    int64_t deadline_ns =
-        cd_monotonic_ns() + (budget_us < INT32_MAX ? budget_us : INT32_MAX) * 1000;
     host->runnable = false;
     cd_host_protect(host, step_scheduler, &deadline_ns);
 }
 
-int cordon_step(cordon_host *host, int64_t budget_us) {
-    step(host, UV_RUN_NOWAIT, budget_us);
-    return host->fault[0] ? 0 : host->jobs;
+void cd_host_step(cordon_host *host, int64_t budget_us) {
+    budget_us = budget_us < 0 ? 0 : budget_us < INT32_MAX ? budget_us : INT32_MAX;
+    int64_t deadline_ns = cd_monotonic_ns() + budget_us * 1000;
+    uv_run(&host->loop, UV_RUN_NOWAIT);
+    step(host, deadline_ns);
+}
+
+int cd_host_timeout(cordon_host *host) {
+    /* libuv tells the kernel of new watchers only when it polls. */
+    if (!has_work(host))
+        uv_run(&host->loop, UV_RUN_NOWAIT);
+    if (has_work(host))
+        return 0;
+    return uv_is_active((uv_handle_t *)&host->timer) ? (int)uv_timer_get_due_in(&host->timer) : -1;
+}
+
+bool cd_host_turn(cordon_host *host) {
+    const int64_t slice_ns = 2000000;
+    bool busy = has_work(host);
+    if (!busy && host->waits == 0 && !uv_is_active((uv_handle_t *)&host->timer)) {
+        snprintf(host->fault, sizeof host->fault,
+                 "deadlock: every task waits for something that nothing will do");
+        return false;
+    }
+    uv_run(&host->loop, busy ? UV_RUN_NOWAIT : UV_RUN_ONCE);
+    step(host, cd_monotonic_ns() + slice_ns);
+    return !host->fault[0];
 }
 
 bool cd_host_run(cordon_host *host) {
-    enum {
-        SLICE_US = 2000
-    };
-    do {
-        bool busy = has_work(host);
-        if (!busy && host->waits == 0 && !uv_is_active((uv_handle_t *)&host->timer)) {
-            snprintf(host->fault, sizeof host->fault,
-                     "deadlock: every task waits for something that nothing will do");
-            break;
-        }
-        step(host, busy ? UV_RUN_NOWAIT : UV_RUN_ONCE, SLICE_US);
-    } while (host->jobs > 0 && !host->fault[0]);
-    return !host->fault[0];
+    while (cd_host_turn(host))
+        if (host->jobs == 0)
+            return true;
+    return false;
 }
 
 static int cancel_jobs(lua_State *L) {
@@ -176,10 +201,8 @@ static int cancel_jobs(lua_State *L) {
     return 0;
 }
 
-void cordon_close(cordon_host *host) {
-    if (!host)
-        return;
-    if (host->jobs > 0 && !host->fault[0] && cd_host_protect(host, cancel_jobs, NULL)) {
+void cd_host_close(cordon_host *host) {
+    if (host->L && host->jobs > 0 && !host->fault[0] && cd_host_protect(host, cancel_jobs, NULL)) {
         host->runnable = true;
         cd_host_run(host);
     }

@@ -89,9 +89,14 @@ void cd_modules_install(lua_State *L) {
     int package = lua_gettop(L);
     drop_relative_templates(L, package, "path");
     drop_relative_templates(L, package, "cpath");
+    lua_pop(L, 1);
+    cd_modules_add_searcher(L);
+}
 
+void cd_modules_add_searcher(lua_State *L) {
+    cd_require(L, "package");
     /* Second, after package.preload, so that no file can stand in for a bundled module. */
-    lua_getfield(L, package, "searchers");
+    lua_getfield(L, -1, "searchers");
     for (lua_Integer i = luaL_len(L, -1); i >= 2; i--) {
         lua_rawgeti(L, -1, i);
         lua_rawseti(L, -2, i + 1);

@@ -8,6 +8,8 @@
 
 /* Opens the standard libraries, and a module search that never looks in the current directory. */
 void cd_modules_install(lua_State *L);
+/* Adds only the search for cordon's own modules, to a state that has its libraries. */
+void cd_modules_add_searcher(lua_State *L);
 /* Pushes the bundled file at `path` as a function, or returns false and pushes nothing. */
 bool cd_modules_load(lua_State *L, const char *path);
 /* Pushes a module. */

@@ -51,7 +51,7 @@ end
 ---@param on_progress? fun(done: integer, total: integer) must not block
 ---@return any ...
 function await.work(work, on_progress)
-  if not scheduler.scope() or not coroutine.isyieldable() then
+  if not scheduler.can_wait() then
     return work:run()
   end
   scheduler.check()

@@ -21,6 +21,7 @@ local timers = require "cordon.internal.timers"
 ---@field thread thread
 ---@field scope cordon.internal.Scope the innermost one
 ---@field parked? boolean
+---@field drive? fun() for code that no step runs: runs steps until this fiber's turn has come
 
 local scheduler = {}
 
@@ -65,23 +66,65 @@ function scheduler.wake(fiber)
   end
 end
 
+--- Whether the running code may park.
+---@return boolean
+function scheduler.can_wait()
+  if current and current.drive then
+    return collectgarbage "isrunning" ~= nil -- nil inside a finalizer
+  end
+  return current ~= nil and coroutine.isyieldable()
+end
+
+local function suspend(fiber)
+  if not fiber.drive then
+    return yield(PARK)
+  end
+  current = nil
+  local ok, problem = pcall(fiber.drive)
+  current = fiber
+  if not ok then
+    error(problem, 0)
+  end
+end
+
+--- Makes the code outside any step a fiber, for a Lua state that cordon does not own.
+---@param turn fun() sleeps until there is work, and steps once
+function scheduler.adopt(turn)
+  local woken
+  current = { scope = scheduler.new_scope() } --[[@as cordon.internal.Fiber]]
+  current.scope.fiber = current
+  current.thread = create(function()
+    while true do
+      woken = true
+      yield(PARK)
+    end
+  end)
+  function current.drive()
+    woken = false
+    core.request_step()
+    repeat
+      turn()
+    until woken
+  end
+end
+
 --- Suspends the running fiber until it is woken, for any reason: callers check theirs in a loop.
 function scheduler.park()
   local fiber = scheduler.fiber()
-  if not coroutine.isyieldable() then
+  if not scheduler.can_wait() then
     error("cannot wait here: inside require, a finalizer or a callback such as table.sort's", 3)
   end
   fiber.parked = true
-  yield(PARK)
+  suspend(fiber)
 end
 
 --- Lets every other ready fiber run first.
 function scheduler.pass()
   local fiber = scheduler.fiber()
-  if coroutine.isyieldable() then
+  if scheduler.can_wait() then
     fiber.parked = true
     scheduler.wake(fiber)
-    yield(PARK)
+    suspend(fiber)
   end
 end
 

@@ -131,7 +131,7 @@ function TempDir:close()
   end
   self.released = true
   local _ <close> = self.file
-  if scheduler.scope() and coroutine.isyieldable() then
+  if scheduler.can_wait() then
     return require("cordon.task").shield(contents().remove, self.path, true)
   end
   return contents().remove(self.path, true)

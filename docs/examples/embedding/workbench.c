@@ -1,0 +1,168 @@
+/* An asset workbench: it draws 60 frames a second while mods convert sprites with confined tools.
+ * Run it in a copy of project/. With an argument, it saves its last frame there as a BMP file. */
+
+#include "draw.h"
+
+#include <cordon.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    WIDTH = 640,
+    HEIGHT = 440,
+    ROWS = 8,
+    SAMPLES = 200
+};
+
+typedef struct row {
+    char mod[32], asset[32], state[16], pixels[65];
+    int conversions;
+} row;
+
+typedef struct workbench {
+    row rows[ROWS];
+    char news[80];
+    double frame_ms[SAMPLES], step_ms[SAMPLES];
+    int frame;
+    bool running;
+} workbench;
+
+static const char *const assets[] = {"\"ship\"", "\"key\"", "\"flag\""};
+
+static const char options[] =
+    "{\"directory\":\"mods\",\"watch\":true,\"grants\":{\"*\":{\"programs\":[\"rev\",\"tr\"],"
+    "\"paths\":{\"assets\":\"assets\",\"out\":\"out:rw\"}}}}";
+
+/* Enough for these flat messages. A real program would use its JSON library. */
+static const char *field(const char *json, const char *name, char *value, size_t size) {
+    char key[32];
+    snprintf(key, sizeof key, "\"%s\":\"", name);
+    const char *found = strstr(json, key), *start = found ? found + strlen(key) : "";
+    snprintf(value, size, "%.*s", (int)strcspn(start, "\""), start);
+    return value;
+}
+
+/* A mod says "ASSET STATE", and then the pixels if the state is "done". */
+static void update_row(workbench *bench, const char *json) {
+    row said = {0};
+    char data[128];
+    field(json, "mod", said.mod, sizeof said.mod);
+    field(json, "data", data, sizeof data);
+    int words = sscanf(data, "%31s %15s %64s", said.asset, said.state, said.pixels);
+    for (row *each = bench->rows; words >= 2 && each < bench->rows + ROWS; each++) {
+        if (each->mod[0] && (strcmp(each->mod, said.mod) != 0 || strcmp(each->asset, said.asset) != 0))
+            continue;
+        if (words == 2)
+            memcpy(said.pixels, each->pixels, sizeof said.pixels);
+        said.conversions = each->conversions + (words == 3);
+        *each = said;
+        break;
+    }
+}
+
+static void watch(void *user, const char *kind, const char *json, size_t length) {
+    workbench *bench = user;
+    char mod[32], what[32];
+    printf("%s %.*s\n", kind, (int)length, json);
+    fflush(stdout);
+    if (strcmp(kind, "event") == 0)
+        update_row(bench, json);
+    else if (strcmp(kind, "report") == 0)
+        snprintf(bench->news, sizeof bench->news, "%s: %s", field(json, "mod", mod, sizeof mod),
+                 field(json, "kind", what, sizeof what));
+}
+
+static void ended(void *user, const char *json, size_t length) {
+    fprintf(stderr, "the mods have ended: %.*s\n", (int)length, json);
+    ((workbench *)user)->running = false;
+}
+
+static void draw_jobs(SDL_Surface *screen, const workbench *bench) {
+    text(screen, 28, 56, DIM, "mod        asset    state     runs  output");
+    for (int i = 0; i < ROWS && bench->rows[i].mod[0]; i++) {
+        const row *job = &bench->rows[i];
+        int y = 74 + i * 29, color = job->state[0] == 'd' ? GREEN : job->state[0] == 'r' ? AMBER : RED;
+        char line[80];
+        snprintf(line, sizeof line, "%-10.10s %-8.8s %9s %d", job->mod, job->asset, "", job->conversions);
+        box(screen, 20, y, 380, 28, PANEL);
+        text(screen, 28, y + 9, INK, line);
+        text(screen, 188, y + 9, color, job->state);
+        sprite(screen, 324, y + 2, 3, job->pixels, INK);
+    }
+}
+
+static void draw_graph(SDL_Surface *screen, const workbench *bench) {
+    const int floor = 420, per_ms = 3;
+    double frames = 0, steps = 0;
+    box(screen, 20, floor - 90, 600, 90, PANEL);
+    for (int i = 0; i < SAMPLES; i++) {
+        int at = (bench->frame + i) % SAMPLES;
+        int whole = (int)SDL_min(bench->frame_ms[at] * per_ms, 90);
+        int part = (int)SDL_min(bench->step_ms[at] * per_ms + 1, 90);
+        box(screen, 20 + i * 3, floor - whole, 2, whole, BLUE);
+        box(screen, 20 + i * 3, floor - part, 2, part, AMBER);
+        frames += bench->frame_ms[at];
+        steps += bench->step_ms[at];
+    }
+    char line[64];
+    int count = SDL_max(1, SDL_min(bench->frame, SAMPLES));
+    snprintf(line, sizeof line, "frame %.1f ms", frames / count);
+    text(screen, 20, floor - 106, BLUE, line);
+    snprintf(line, sizeof line, "cordon step %.2f ms", steps / count);
+    text(screen, 160, floor - 106, AMBER, line);
+}
+
+static void draw(SDL_Surface *screen, const workbench *bench) {
+    box(screen, 0, 0, WIDTH, HEIGHT, PAPER);
+    text(screen, 20, 22, INK, "asset workbench");
+    text(screen, 420, 22, GREEN, bench->news);
+    draw_jobs(screen, bench);
+    box(screen, 420, 74, 200, 173, PANEL);
+    for (int i = 0; i < ROWS; i++) {
+        double angle = bench->frame / 60.0 + i * M_PI / 3;
+        sprite(screen, 504 + (int)(70 * SDL_cos(angle)), 144 + (int)(58 * SDL_sin(angle)), 4,
+               bench->rows[i].pixels, i % 2 ? BLUE : GREEN);
+    }
+    draw_graph(screen, bench);
+}
+
+static double now_ms(void) {
+    return (double)SDL_GetPerformanceCounter() * 1e3 / (double)SDL_GetPerformanceFrequency();
+}
+
+int main(int argc, char **argv) {
+    static workbench bench = {.running = true};
+    SDL_SetHint(SDL_HINT_FRAMEBUFFER_ACCELERATION, "0");
+    SDL_Window *window =
+        SDL_Init(SDL_INIT_VIDEO) < 0 ? NULL : SDL_CreateWindow("workbench", 0, 0, WIDTH, HEIGHT, 0);
+    cordon_host *host = window ? cordon_open(NULL) : NULL;
+    if (!host) {
+        fprintf(stderr, "cannot start: %s\n", window ? "cordon_open failed" : SDL_GetError());
+        return 1;
+    }
+    mkdir("out", 0777);
+    cordon_job mods = cordon_load_mods(host, options, ended, &bench);
+    cordon_watch(host, mods, watch, &bench);
+
+    for (double due = now_ms(); bench.running && !SDL_QuitRequested(); bench.frame++) {
+        double began = now_ms();
+        SDL_FlushEvents(SDL_QUIT + 1, SDL_LASTEVENT);
+        if (bench.frame % 20 == 0)
+            cordon_emit(host, mods, "convert", assets[bench.frame / 20 % SDL_arraysize(assets)]);
+        cordon_step(host, 1000);
+        bench.step_ms[bench.frame % SAMPLES] = now_ms() - began;
+
+        draw(SDL_GetWindowSurface(window), &bench);
+        SDL_UpdateWindowSurface(window);
+        double now = now_ms();
+        due = SDL_max(due + 1000.0 / 60, now);
+        SDL_Delay((Uint32)(due - now));
+        bench.frame_ms[bench.frame % SAMPLES] = now_ms() - began;
+    }
+    bool saved = argc < 2 || SDL_SaveBMP(SDL_GetWindowSurface(window), argv[1]) == 0;
+    printf("frames %d\n", bench.frame);
+    cordon_close(host);
+    SDL_Quit();
+    return bench.running && saved ? 0 : 1;
+}

@@ -1,0 +1,167 @@
+/* What lua/cordon/internal/embed/ calls to take orders and to make callbacks. */
+
+#include "embed/embed.h"
+#include "runtime/bind.h"
+#include "runtime/work.h"
+
+static cd_embed *embed_of(lua_State *L) {
+    return cd_host_of(L)->embed;
+}
+
+static cd_slot *slot_of(lua_State *L) {
+    return cd_slot_find(embed_of(L), (uint64_t)luaL_checkinteger(L, 1));
+}
+
+/* Flags come after every order, so that the end of an input follows all that was written. */
+static int next_flag(lua_State *L, cd_embed *embed) {
+    for (; embed->first_flagged < embed->slot_count; embed->first_flagged++) {
+        cd_slot *slot = &embed->slots[embed->first_flagged];
+        if (slot->flagged) {
+            slot->flagged = false;
+            lua_pushstring(L, slot->cancelled ? "cancel" : "end_input");
+            lua_pushinteger(L, (lua_Integer)cd_slot_handle(embed, embed->first_flagged));
+            return 2;
+        }
+    }
+    return 0;
+}
+
+static int next_order(lua_State *L) {
+    cd_embed *embed = embed_of(L);
+    cd_order *order = embed->first;
+    if (embed->closing)
+        return 0;
+    if (!order)
+        return next_flag(L, embed);
+    lua_pushstring(L, order->verb);
+    lua_pushinteger(L, (lua_Integer)order->handle);
+    lua_pushlstring(L, order->bytes, order->name_length);
+    lua_pushlstring(L, order->bytes + order->name_length, order->data_length);
+    lua_pushinteger(L, (lua_Integer)order->service);
+    embed->first = order->next;
+    cd_free(&embed->heap, order);
+    return 5;
+}
+
+static int expect_order(lua_State *L) {
+    embed_of(L)->wake.token = luaL_checkinteger(L, 1);
+    return 0;
+}
+
+static int is_cancelled(lua_State *L) {
+    const cd_slot *slot = slot_of(L);
+    lua_pushboolean(L, !slot || slot->cancelled);
+    return 1;
+}
+
+static int consume(lua_State *L) {
+    cd_slot *slot = slot_of(L);
+    if (slot)
+        slot->unread -= luaL_checkinteger(L, 2);
+    return 0;
+}
+
+static int tell(lua_State *L) {
+    size_t length;
+    const char *kind = luaL_checkstring(L, 2), *data = luaL_checklstring(L, 3, &length);
+    const cd_slot *slot = slot_of(L);
+    bool is_watched = slot && slot->watch && cd_embed_may_call(embed_of(L));
+    if (is_watched)
+        slot->watch(slot->watch_user, kind, data, length);
+    lua_pushboolean(L, is_watched);
+    return 1;
+}
+
+static int append(lua_State *L) {
+    size_t length;
+    const char *text = luaL_checklstring(L, 2, &length);
+    cd_slot *slot = slot_of(L);
+    if (slot)
+        cd_buffer_append(&slot->result, text, length);
+    return slot && slot->result.failed ? luaL_error(L, "not enough memory") : 0;
+}
+
+typedef struct disposal {
+    cd_work work;
+    cd_buffer buffer;
+} disposal;
+
+static void dispose_now(cd_work *work) {
+    cd_buffer_free(&((disposal *)work)->buffer);
+}
+
+static int dispose(cd_work *work) {
+    dispose_now(work);
+    return 0;
+}
+
+static int finish(lua_State *L) {
+    size_t length;
+    int status = (int)luaL_checkinteger(L, 2);
+    const char *json = luaL_checklstring(L, 3, &length);
+    cd_slot *slot = slot_of(L);
+    if (slot)
+        cd_slot_finish(embed_of(L), slot, status, json, length);
+    return 0;
+}
+
+/* As finish, with the text that was appended, up to its NUL. Gives the work that frees it. */
+static int finish_appended(lua_State *L) {
+    static const cd_work_type type = {dispose, NULL, dispose_now};
+    int status = (int)luaL_checkinteger(L, 2);
+    disposal *self = cd_work_new(L, &type, sizeof *self);
+    cd_slot *slot = slot_of(L);
+    if (slot && slot->result.length > 0) {
+        self->buffer = slot->result;
+        slot->result = (cd_buffer){0};
+        cd_slot_finish(embed_of(L), slot, status, self->buffer.data, self->buffer.length - 1);
+    }
+    return 1;
+}
+
+static int is_defined(lua_State *L) {
+    const cd_function *function = cd_function_find(embed_of(L), cd_check_text(L, 1));
+    lua_pushboolean(L, function && function->call);
+    return 1;
+}
+
+/* ask(name, json, mod) gives the request, or nothing if there is no such function. */
+static int ask(lua_State *L) {
+    cd_embed *embed = embed_of(L);
+    size_t length;
+    const char *json = luaL_checklstring(L, 2, &length), *mod = luaL_optstring(L, 3, NULL);
+    const cd_function *function = cd_function_find(embed, cd_check_text(L, 1));
+    if (!function || !function->call || !cd_embed_may_call(embed))
+        return 0;
+    cordon_request request = cd_slot_take(embed, false);
+    if (!request)
+        return luaL_error(L, "not enough memory");
+    function->call(function->user, request, mod, json, length);
+    lua_pushinteger(L, (lua_Integer)request);
+    return 1;
+}
+
+static int withdraw(lua_State *L) {
+    cd_slot *slot = slot_of(L);
+    if (slot)
+        cd_slot_release(embed_of(L), slot);
+    return 0;
+}
+
+void cd_embed_push_bridge(lua_State *L) {
+    static const luaL_Reg functions[] = {
+        {"next_order", next_order},
+        {"expect_order", expect_order},
+        {"is_cancelled", is_cancelled},
+        {"consume", consume},
+        {"tell", tell},
+        {"append", append},
+        {"finish", finish},
+        {"finish_appended", finish_appended},
+        {"is_defined", is_defined},
+        {"ask", ask},
+        {"withdraw", withdraw},
+        {NULL, NULL},
+    };
+    luaL_newlib(L, functions);
+}

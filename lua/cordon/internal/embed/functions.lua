@@ -1,0 +1,88 @@
+-- Calls the embedder's C functions, and waits for their replies.
+
+local errors = require "cordon.errors"
+local json = require "cordon.json"
+local task = require "cordon.task"
+
+local functions = {}
+
+local bridge ---@type cordon.internal.Bridge?
+local waiting, stand_ins = {}, {}
+
+---@param given cordon.internal.Bridge
+function functions.connect(given)
+  bridge = given
+end
+
+---@param request integer
+---@param text string
+function functions.reply(request, _, text)
+  if waiting[request] then
+    waiting[request]:set(text)
+  end
+end
+
+---@param name string
+---@return boolean
+function functions.is_defined(name)
+  return bridge ~= nil and bridge.is_defined(name)
+end
+
+---@param name string
+---@return cordon.Error
+function functions.missing(name)
+  return errors.new("not_found", ("the host has no function '%s'"):format(name))
+end
+
+local function read_reply(name, text)
+  local value, problem = json.decode(text, { name = ("the reply of '%s'"):format(name) })
+  local failure = type(value) == "table" and value.error
+  if type(failure) == "table" and type(failure.message) == "string" then
+    local code = type(failure.code) == "string" and failure.code or "failed"
+    local hint = type(failure.hint) == "string" and failure.hint or nil
+    return nil, errors.new(code, failure.message, hint)
+  elseif value == json.null then
+    return nil
+  end
+  return value, problem
+end
+
+---@param name string
+---@param data any
+---@param mod? string
+---@return any, cordon.Error?
+function functions.call(name, data, mod)
+  local text = json.encode(data == nil and json.null or data, { bytes = "base64" })
+  local request = bridge and bridge.ask(name, text, mod)
+  if not (bridge and request) then
+    return nil, functions.missing(name)
+  end
+  local _ <close> = task.defer(function()
+    waiting[request] = nil
+    bridge.withdraw(request)
+  end)
+  waiting[request] = task.event()
+  return read_reply(name, waiting[request]:wait())
+end
+
+--- The Lua function for an input that names a C function. There is one for each name, since an
+--- approver's answers are remembered under it. Several arguments arrive as an array.
+---@param name string
+---@return function
+function functions.stand_in(name)
+  stand_ins[name] = stand_ins[name]
+    or function(...)
+      if select("#", ...) <= 1 then
+        return functions.call(name, (...))
+      end
+      local list = json.array()
+      for index = 1, select("#", ...) do
+        local value = select(index, ...)
+        list[index] = value == nil and json.null or value
+      end
+      return functions.call(name, list)
+    end
+  return stand_ins[name]
+end
+
+return functions

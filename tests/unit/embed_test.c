@@ -1,0 +1,286 @@
+/* The C API: jobs, streams, functions and services. */
+
+#include "embedder.h"
+
+#include <errno.h>
+
+static void a_job_commits_and_gives_its_status(void **state) {
+    (void)state;
+    put("assets/in", "text");
+    record *made =
+        run("run", quoted("{'argv':['cp','in','out'],'workspace':'assets','commit':true}"));
+    assert_has(made, quoted("'committed':true"));
+    assert_int_equal(0, made->status);
+    assert_int_equal(0, access("assets/out", F_OK));
+    assert_int_equal(7, run("run", quoted("{'argv':['sh','-c','exit 7']}"))->status);
+    assert_int_equal(-1, cordon_exit_status(host));
+}
+
+static void bad_input_is_named_to_the_callback(void **state) {
+    (void)state;
+    assert_has(run("nonesuch", NULL), "nonesuch");
+    assert_has(run(NULL, NULL), "\"error\"");
+    assert_has(run("run", "{\"argv\":"), "input:1:");
+    assert_has(run("run", "[]"), "must be a JSON object");
+    assert_has(run("run", quoted("{'argv':['true'],'comit':true}")), "comit");
+    assert_has(run("run", quoted("{'on_output':{'$function':'f'}}")), "no function 'f'");
+    assert_int_equal(2, run("hash", quoted("{'bad':1}"))->status);
+    put_recipe("return { f = print }");
+    assert_has(run("own", NULL), "lua_error");
+}
+
+static void a_stale_handle_touches_no_other_job(void **state) {
+    (void)state;
+    record *first = new_record(host), *second = new_record(host), *third = new_record(host);
+    const char *json = quoted("{'argv':['sh','-c','echo up; sleep 50']}");
+    cordon_job old = cordon_start(host, "run", json, on_done, first);
+    assert_true(cordon_cancel(host, old));
+    assert_has(finish(first), "\"code\":\"cancelled\"");
+
+    cordon_job job = cordon_start(host, "run", json, on_done, second);
+    cordon_watch(host, job, on_event, second);
+    assert_false(cordon_cancel(host, old) || cordon_cancel(host, 0) || cordon_cancel(host, ~0ULL));
+    assert_false(cordon_is_pending(host, old) || cordon_reply(host, job, "1"));
+    assert_int_equal(-1, cordon_write(host, old, "x", 1));
+    wait_for(second, "stdout:up");
+    assert_true(cordon_is_pending(host, job) && cordon_cancel(host, job));
+    assert_has(finish(second), "\"status\":\"cancelled\"");
+
+    cordon_watch(host, cordon_start(host, "run", json, on_done, third), on_event, third);
+    wait_for(third, "stdout:up");
+    cordon_close(host);
+    host = NULL;
+    assert_int_equal(0, third->ends);
+}
+
+static void a_job_converses_through_its_streams(void **state) {
+    (void)state;
+    record *cat = new_record(host);
+    const char *json = quoted("{'argv':['sh','-c','cat; echo bye >&2'],'stdin':true}");
+    cordon_job job = cordon_start(host, "run", json, on_done, cat);
+    cordon_watch(host, job, on_event, cat);
+    assert_int_equal(4, cordon_write(host, job, "ping", 4));
+    wait_for(cat, "stdout:ping");
+    assert_int_equal(0, cordon_write(host, job, NULL, 0));
+    cordon_write(host, job, "pong", 4);
+    cordon_end_input(host, job);
+    assert_int_equal(-1, cordon_write(host, job, "late", 4));
+    assert_has(finish(cat), "stderr:bye");
+    assert_has(cat, "\"stdout\":\"pingpong\"");
+}
+
+static void progress_and_notices_reach_the_watcher_or_the_log(void **state) {
+    (void)state;
+    put_recipe("cordon.report.progress('load', 1, 4) cordon.task.sleep(0.01) "
+               "cordon.report.notice 'mind' return {}");
+    record *job = new_record(host);
+    cordon_watch(host, cordon_start(host, "own", NULL, on_done, job), on_event, job);
+    assert_string_equal(text_of(finish(job)), quoted("progress:{'done':1,'label':'load','total':4}\n"
+                                                     "notice:{'message':'mind'}\n{}"));
+    assert_string_equal(text_of(&logged), "");
+    run("own", NULL);
+    assert_string_equal(text_of(&logged), "mind\n");
+}
+
+static void a_large_result_is_the_same_json(void **state) {
+    (void)state;
+    const char *value = "{ text = ('a\\u{20AC}\\n'):rep(40000), raw = ('\\xff\\u{e9}b'):rep(30000), "
+                        "n = { list = (function() local l = {} for i = 1, 2000 do "
+                        "l[i] = { i = i, b = '\\xfe' } end return l end)(), "
+                        "words = { ('w'):rep(50000), '\\xfd' } }, e = {} }";
+    char body[1024];
+    snprintf(body, sizeof body, "return %s", value);
+    put_recipe(body);
+    put("got.json", text_of(run("own", NULL)));
+    snprintf(body, sizeof body,
+             "local j = cordon.json return { same = j.equal(assert(j.load 'got.json'), "
+             "j.decode(j.encode(%s, { bytes = 'base64' }))) }",
+             value);
+    put("recipes/compare.lua", quoted("local cordon = require 'cordon' return cordon.recipe { "
+                                      "summary = 'x', run = function() %s end }",
+                                      body));
+    assert_string_equal(text_of(run("compare", NULL)), "{\"same\":true}");
+}
+
+static cordon_request asked;
+
+static void hold(void *user, cordon_request request, const char *mod, const char *json,
+                 size_t length) {
+    asked = request;
+    on_event(user, mod ? mod : "asked", json, length);
+}
+
+static void echo(void *user, cordon_request request, const char *mod, const char *json,
+                 size_t length) {
+    hold(user, request, mod, json, length);
+    assert_true(cordon_reply(host, request, json));
+}
+
+static record *ask_to_exec(cordon_job *job) {
+    record *self = new_record(host);
+    put("policy.json", quoted("{'default':'ask'}"));
+    cordon_define(host, "dialog", hold, self);
+    *job = cordon_start(host, "exec",
+                        quoted("{'policy':'policy.json','argv':['echo','ran'],"
+                               "'approve':{'$function':'dialog'}}"),
+                        on_done, self);
+    wait_for(self, "asked:{\"argv\":[\"echo\",\"ran\"]");
+    return self;
+}
+
+static void a_dialog_approves_in_a_later_frame(void **state) {
+    (void)state;
+    cordon_job job;
+    record *approved = ask_to_exec(&job);
+    run("list", NULL);
+    assert_true(cordon_is_pending(host, asked) && cordon_reply(host, asked, "true"));
+    assert_false(cordon_reply(host, asked, "false"));
+    assert_has(finish(approved), "\"stdout\":\"ran\\n\"");
+    assert_int_equal(0, access("state", F_OK));
+
+    const char *refusals[] = {"false", "tru", NULL, "{\"error\":{\"message\":\"no\"}}"};
+    for (size_t i = 0; i < sizeof refusals / sizeof *refusals; i++) {
+        record *refused = ask_to_exec(&job);
+        cordon_reply(host, asked, refusals[i]);
+        assert_has(finish(refused), "\"status\":\"refused\"");
+    }
+
+    record *abandoned = ask_to_exec(&job);
+    cordon_cancel(host, job);
+    finish(abandoned);
+    assert_false(cordon_is_pending(host, asked) || cordon_reply(host, asked, "true"));
+}
+
+static void a_recipe_calls_a_function_and_has_the_plugin_path(void **state) {
+    (void)state;
+    put_recipe("local value, problem = cordon.embedder.call('echo', { 1, 2 }) "
+               "return { value = value, has = cordon.embedder.has 'echo', "
+               "code = problem and problem.code, path = cordon.task.context().plugin_path }");
+    assert_has(run("own", NULL), "\"code\":\"not_found\"");
+    cordon_define(host, "echo", echo, new_record(host));
+    record *job = run("own", NULL);
+    assert_has(job, "\"value\":[1,2]");
+    assert_has(job, "\"has\":true");
+    assert_has(job, "/plugins\"]");
+}
+
+static record *invoke(cordon_job service, const char *method, const char *json) {
+    record *self = new_record(host);
+    cordon_invoke(host, service, method, json, on_done, self);
+    return finish(self);
+}
+
+static void an_mcp_connection_serves_many_calls(void **state) {
+    (void)state;
+    record *server = new_record(host);
+    const char *json = quoted(
+        "{'argv':['/usr/bin/python3','-IS','%s/tests/fixtures/mcp/server.py'],'trust':'off'}",
+        checkout);
+    cordon_job mcp = cordon_connect_mcp(host, json, on_done, server);
+    cordon_watch(host, mcp, on_event, server);
+    assert_has(invoke(mcp, "list", NULL), "\"name\":\"echo\"");
+    assert_has(server, "ready:");
+    assert_has(invoke(mcp, "call", quoted("{'tool':'echo','args':{'text':'one'}}")), "one");
+    assert_has(invoke(mcp, "call", quoted("{'tool':'echo','args':{'text':'two'}}")), "two");
+    assert_has(invoke(mcp, "call", NULL), "\"code\":\"invalid\"");
+    assert_has(invoke(mcp, "stats", NULL), "no method");
+    cordon_cancel(host, mcp);
+    assert_int_equal(0, finish(server)->status);
+    assert_has(invoke(mcp, "list", NULL), "\"code\":\"closed\"");
+
+    record *absent = new_record(host);
+    mcp = cordon_connect_mcp(host, quoted("{'argv':['nonesuch'],'trust':'off'}"), on_done, absent);
+    assert_has(invoke(mcp, "list", NULL), "nonesuch");
+    assert_has(finish(absent), "nonesuch");
+    assert_has(invoke(cordon_connect_mcp(host, "?", NULL, NULL), "list", NULL), "closed");
+}
+
+static void mods_get_events_call_functions_and_reload(void **state) {
+    (void)state;
+    put("mods/a/mod.json", quoted("{'name':'a','version':'1','main':'main.lua',"
+                                  "'capabilities':{'functions':['echo']}}"));
+    put("mods/a/main.lua", "mod.on('ping', function(n) mod.emit('pong', mod.host('echo', n)) end)");
+    record *set = new_record(host);
+    cordon_define(host, "echo", echo, set);
+    cordon_job mods = cordon_load_mods(
+        host, quoted("{'directory':'mods','grants':{'a':{'functions':['echo']}}}"), on_done, set);
+    cordon_watch(host, mods, on_event, set);
+    assert_true(cordon_emit(host, mods, "ping", "41"));
+    wait_for(set, quoted("event:{'mod':'a','name':'pong','data':41}"));
+    assert_has(set, "a:41");
+    assert_has(invoke(mods, "stats", NULL), "\"status\":\"running\"");
+
+    put("mods/a/main.lua", "mod.on('ping', function() mod.emit 'new' end)");
+    assert_has(invoke(mods, "reload", quoted("{'mod':'a'}")), "\"reloads\":1");
+    cordon_emit(host, mods, "ping", "{");
+    cordon_emit(host, mods, "ping", NULL);
+    wait_for(set, "\"name\":\"new\"");
+    assert_has(&logged, "'ping' was not sent");
+    cordon_cancel(host, mods);
+    assert_int_equal(0, finish(set)->status);
+    assert_false(cordon_emit(host, mods, "ping", NULL));
+}
+
+static void chain(void *user, const char *json, size_t length) {
+    record *self = user;
+    on_done(user, json, length);
+    cordon_step(host, 1000);
+    if (self->ends < 3)
+        cordon_start(host, "own", NULL, chain, self);
+    else
+        cordon_close(host);
+}
+
+static void a_callback_may_start_step_and_close(void **state) {
+    (void)state;
+    put_recipe("return {}");
+    record *self = new_record(host);
+    cordon_start(host, "run", quoted("{'argv':['sleep','50']}"), NULL, NULL);
+    cordon_start(host, "own", NULL, chain, self);
+    while (turn(host) > 0)
+        continue;
+    host = NULL;
+    assert_string_equal(text_of(self), "{}{}{}");
+}
+
+static void the_descriptor_struct_may_be_older_or_newer(void **state) {
+    (void)state;
+    struct {
+        cordon_desc known;
+        void *later;
+    } newer = {desc, NULL};
+    newer.known.size = sizeof newer;
+    cordon_host *other = cordon_open(&newer.known);
+    assert_non_null(other);
+    cordon_close(other);
+    newer.later = &newer;
+    assert_null(cordon_open(&newer.known));
+    assert_int_equal(EINVAL, errno);
+    newer.known.size = 0;
+    assert_null(cordon_open(&newer.known));
+
+    newer.known.private_dir = "absent";
+    newer.known.size = sizeof desc;
+    assert_null(cordon_open(&newer.known));
+    newer.known.size = offsetof(cordon_desc, private_dir);
+    assert_non_null(other = cordon_open(&newer.known));
+    cordon_close(other);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(a_job_commits_and_gives_its_status),
+        TEST(bad_input_is_named_to_the_callback),
+        TEST(a_stale_handle_touches_no_other_job),
+        TEST(a_job_converses_through_its_streams),
+        TEST(progress_and_notices_reach_the_watcher_or_the_log),
+        TEST(a_large_result_is_the_same_json),
+        TEST(a_dialog_approves_in_a_later_frame),
+        TEST(a_recipe_calls_a_function_and_has_the_plugin_path),
+        TEST(an_mcp_connection_serves_many_calls),
+        TEST(mods_get_events_call_functions_and_reload),
+        TEST(a_callback_may_start_step_and_close),
+        TEST(the_descriptor_struct_may_be_older_or_newer),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
