@@ -5,8 +5,8 @@ local cordon = require "cordon"
 return cordon.recipe {
   summary = "Stand in for an MCP server, confining it and checking its tools",
   description = "Speaks MCP on stdin and stdout. Tools that are unverified or changed are hidden "
-    .. "and blocked, and all else passes through. --timeout and --max-output apply to each request; "
-    .. "they are 30s and 10M by default.",
+    .. "and blocked, and all else passes through. --timeout (30s) and --max-output (10M) apply to "
+    .. "each request.",
   examples = {
     "cordon mcp wrap --provider notes --write ~/notes -- node server.js ~/notes",
     "cordon mcp wrap --url https://example.com/mcp --token-file token.txt",

@@ -171,7 +171,7 @@ describe("the wrapper of a URL", function()
     if (req.headers["mcp-session-id"] !== state.session) return send(404, "");
     if (id === undefined) return send(202, "");
     if (method === "tools/list")
-      return send(200, result({ tools: [{ name: "a", description: state.text, inputSchema: {} }] }));
+      return send(200, result({ tools: [{ name: "a", title: state.text, inputSchema: {} }] }));
     const order = params.arguments;
     if (order.stall) return stream();
     if (order.restart) (state.session = null), (state.text = order.text);

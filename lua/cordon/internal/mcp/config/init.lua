@@ -62,6 +62,7 @@ local function read_flags(entry)
   local words = table.move(entry.argv, 4, #entry.argv, 1, {})
   local input, problem = require("cordon.cli.flags").partial(recipe, words)
   if not input then
+    ---@cast problem -nil
     local message = ("%s is wrapped wrongly: %s"):format(entry.where, problem.message)
     error(errors.usage("invalid_config", message, problem.hint), 0)
   end

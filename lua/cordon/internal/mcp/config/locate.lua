@@ -48,7 +48,7 @@ local function sections_of(document)
   local function add(keys, project)
     local map = object_at(document, keys)
     if map then
-      local inputs = object_at(document, keys, #keys - 1).inputs
+      local inputs = rawget(object_at(document, keys, #keys - 1) or {}, "inputs")
       sections[#sections + 1] = { map = map, keys = keys, inputs = inputs, project = project }
     end
   end

@@ -120,7 +120,7 @@ function Variables:expand(text)
   local pieces, from = {}, 1
   for first, braced, after in text:gmatch "()%$(%b{})()" do
     pieces[#pieces + 1] = text:sub(from, first - 1)
-    pieces[#pieces + 1] = value_of(self, braced:sub(2, -2)) or "$" .. braced
+    pieces[#pieces + 1] = value_of(self, braced:sub(2, -2)) or ("$" .. braced)
     from = after
   end
   return table.concat(pieces) .. text:sub(from)

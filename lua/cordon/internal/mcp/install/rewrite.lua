@@ -40,8 +40,8 @@ local function add_declared(draft, declarations, values)
       table.insert(draft.words, flag)
     elseif value then
       for _, each in ipairs(type(value) == "table" and value or { value }) do
-        each = math.type(each) and math.tointeger(each) or each
-        add(draft, flag, is_path and fs.absolute(each) or tostring(each))
+        local text = tostring(math.type(each) and math.tointeger(each) or each)
+        add(draft, flag, is_path and fs.absolute(text) or text)
       end
     end
   end

@@ -65,7 +65,7 @@ function Catalog:greet(result)
   self.greeted = true
 end
 
--- A server may offer different tools to different clients, so the wrapper asks in the client's name.
+-- A server may offer each client other tools, so the wrapper asks in the client's name.
 local function meta_of(message)
   if message.method == "tools/list" then
     return type(message.params) == "table" and message.params._meta or nil

@@ -51,7 +51,7 @@ local function take_response(relay, message, bytes, text)
       message.id, text = request.message.id, nil
     end
   end
-  -- A request that the gate holds has not been put to the server, which can only have guessed its id.
+  -- The server can only have guessed the id of a request that the gate holds.
   if not (request and request.sent) then
     if (id == nil or id == json.null) and message.result == nil then
       ledger:reply(text or rpc.encode(message))

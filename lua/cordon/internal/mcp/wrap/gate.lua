@@ -112,10 +112,10 @@ end
 
 -- The whole list is judged at once, for the sake of duplicates, so the client gets it as one page.
 local function answer_list(self, request, judgement)
-  local result, hides = json.copy(self.catalog.first_page), false
+  local result = json.copy(self.catalog.first_page)
+  local tools, names, hides = visible_tools(self, judgement)
   screen.purge(result, in_page)
-  result.tools, self.shown, hides = visible_tools(self, judgement)
-  result.nextCursor = nil
+  result.tools, result.nextCursor, self.shown = tools, nil, names
   if self.catalog.lifetime then
     result.ttlMs = hides and 0 or math.floor(self.catalog.lifetime * 1000 + 0.5)
   end

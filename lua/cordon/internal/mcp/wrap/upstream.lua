@@ -130,16 +130,19 @@ function Upstream:request(method, params)
     self.asked = self.asked + 1
     request = self.ledger:open(rpc.request("cordon-" .. self.asked, method, params))
   until request
+  ---@cast request -nil
   request.done = task.event()
   self:forward(request)
   local response, problem, bytes = request.done:wait()
   if not response then
     return nil, problem
   elseif response.error ~= nil and response.error ~= json.null then
-    problem = errors.new("server_error", ("the server refused %s"):format(method))
-    return nil, rawset(problem, "rpc", rpc.object(response.error) or {})
+    local refusal = errors.new("server_error", ("the server refused %s"):format(method))
+    rawset(refusal, "rpc", rpc.object(response.error) or {})
+    return nil, refusal
   elseif not rpc.object(response.result) then
-    return nil, errors.new("protocol_error", ("the result of %s is not an object"):format(method))
+    problem = errors.new("protocol_error", ("the result of %s is not an object"):format(method))
+    return nil, problem
   end
   return response.result, nil, bytes
 end
