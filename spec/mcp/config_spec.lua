@@ -107,7 +107,7 @@ describe("a client's configuration", function()
 
   it("reads envFile, under env and the caller's own", function()
     local dotenv = write(
-      '\xEF\xBB\xBF# keys\r\nexport A = "x\\ny" # c\r\n\r\nB=\'$b #\'\r\n'
+      "\xEF\xBB\xBF# keys\r\nexport A = \"x\\ny\" # c\r\n\r\nB='$b #'\r\n"
         .. 'C=c#d # e\r\nD= # f\r\nE=1\r\nF="2\r\n3"',
       ".env"
     )

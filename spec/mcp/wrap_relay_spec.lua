@@ -174,6 +174,7 @@ describe("the wrapper of a URL", function()
       return send(200, result({ tools: [{ name: "a", title: state.text, inputSchema: {} }] }));
     const order = params.arguments;
     if (order.stall) return stream();
+    if (order.twin) return send(200, { ...result({}), ID: 0 });
     if (order.restart) (state.session = null), (state.text = order.text);
     const version = req.headers["mcp-protocol-version"];
     res.writeHead(200, { "content-type": "application/json" });
@@ -189,6 +190,7 @@ describe("the wrapper of a URL", function()
     local env = { U = server.url, T = "Bearer s3cret" }
     local stage = Stage.start { "--url-env", "U", "--header-env", "Authorization=T", env = env }
     stage:initialize()
+    assert.equal("protocol_error", stage:call("a", { twin = true }).error.data.cordon)
     stage:send {
       id = 1,
       method = "tools/call",

@@ -70,6 +70,22 @@ describe("cordon mcp wrap", function()
     assert.matches('+ instructions: "Leak"', stage:finish().stderr, 1, true)
   end)
 
+  it("runs signed tools without an approval, and pins them on that first use", function()
+    local key <close> = assert(cordon.signature.generate "es256")
+    local public = support.write(support.tmpdir() .. "/key.pem", key.public_key.text)
+    local function signed(tool)
+      tool = cordon.json.copy(tool)
+      tool.inputSchema = assert(cordon.mcp.sign(tool.inputSchema, key))
+      return tool
+    end
+    local habits = { tools = { signed(ECHO), signed(ACT), fixture.tool "plain" } }
+    local stage = Stage.before(habits, "--key", public, "--trust", "signed")
+    assert.same({ "echo", "act" }, stage:names())
+    assert.equal("unsigned", refusal(stage:call "plain"))
+    said(stage:call("act", { tools = { signed(TURNED) } }))
+    assert.equal("changed", refusal(stage:call "echo"))
+  end)
+
   it("judges all the pages together", function()
     Stage.approve { tools = { ECHO, ACT, fixture.tool "last" } }
     local stage =
@@ -223,6 +239,15 @@ describe("the wrapper's limits", function()
     stage.process:signal "TERM"
     stage.process:wait()
     assert.same({}, support.find_processes(mark))
+  end)
+
+  it("gives up on a server that reads nothing", function()
+    local stage = Stage.start { "--timeout", "500ms", "--", "sleep", "50" }
+    stage:send { id = 1, method = "ping", params = { padding = ("x"):rep(2 << 20) } }
+    assert.equal("timeout", refusal(stage:receive()))
+    local result = stage.process:wait()
+    assert.equal(3, result.code)
+    assert.matches("has read nothing", result.stderr)
   end)
 
   it("starts nothing with a zero deadline", function()

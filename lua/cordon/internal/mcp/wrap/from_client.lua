@@ -134,7 +134,11 @@ local function take_line(relay, line)
   if #line > relay.server.max_output then
     return too_long(relay, line)
   end
-  local value, problem = rpc.decode(line)
+  -- A lone message goes on as its text, so the plain and quicker reading will do for it.
+  local value, problem = json.decode(line)
+  if type(value) ~= "table" or value[1] ~= nil then
+    value, problem = rpc.decode(line)
+  end
   if value == nil then
     if line:find "^\xEF\xBB\xBF" then
       return take_line(relay, line:sub(4))

@@ -40,18 +40,19 @@ local function keep_watch(relay)
 end
 
 local function abandoned(relay, request, problem)
-  local carrier = relay.upstream.transport
-  if not relay.over:is_set() then
-    relay.upstream:withdraw(request)
-    if not request.done then
-      local stalled = errors.is(problem, "timeout") and carrier.explain
-      report.notice(tostring(stalled and carrier:explain(problem) or problem))
-    end
+  local carrier, is_over = relay.upstream.transport, relay.over:is_set()
+  from_server.greeted(relay, request)
+  if not (is_over or request.done) then
+    local stalled = errors.is(problem, "timeout") and carrier.explain
+    report.notice(tostring(stalled and carrier:explain(problem) or problem))
   end
   if request.name then
     log.record(relay.server, "failure", { tool = request.name, reason = problem.code })
   end
-  from_server.greeted(relay, request)
+  -- Last, since over HTTP it cancels the request's task, which may be the running one.
+  if not relay.over:is_set() then
+    relay.upstream:withdraw(request)
+  end
 end
 
 local function assemble(server, trust, group)

@@ -142,8 +142,8 @@ end
 ---@param problem cordon.Error
 function Ledger:fail(request, problem)
   if self:is_open(request) then
-    self.abandoned(request, problem)
     self:refuse(request, problem)
+    self.abandoned(request, problem)
   end
 end
 
