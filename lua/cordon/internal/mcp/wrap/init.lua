@@ -78,6 +78,13 @@ local function assemble(server, trust, group)
   return relay
 end
 
+local function fail_all(ledger, problem)
+  ledger:fail_where(function()
+    return problem
+  end)
+  ledger:drain()
+end
+
 local function serve(server, trust)
   local carrier, problem
   local _ <close> = task.defer(function()
@@ -94,9 +101,9 @@ local function serve(server, trust)
       group:spawn(from_client.read, relay)
       problem = relay.over:wait()
     end
-    task.deadline(server.timeout, relay.ledger.fail_where, relay.ledger, function()
-      return problem
-    end)
+    if problem then
+      task.deadline(server.timeout, fail_all, relay.ledger, problem)
+    end
     -- The cancellation would end the transport too, but not in good order.
     if carrier then
       carrier:close()

@@ -32,8 +32,7 @@ local transport = require "cordon.internal.mcp.transport"
 ---@field pending table<any, cordon.mcp.Pending>
 ---@field count integer
 ---@field abandoned fun(request: cordon.mcp.Pending, problem: cordon.Error) hears of each failure
----@field drained? cordon.Event set when only endless requests are left
----@field package bounded integer
+---@field package bounded { count: integer, none?: cordon.Event } requests that are not endless
 ---@field package noise { stdout: integer, stderr: integer } bytes so far that answered no request
 ---@field package server cordon.mcp.Server
 ---@field package write fun(line: string)
@@ -43,11 +42,23 @@ Ledger.__index = Ledger
 -- These stay open by design until something happens.
 local ENDLESS = { ["subscriptions/listen"] = true, ["tasks/result"] = true }
 
+-- Closing it counts one off, once the answer is out or its task has been cancelled.
+local Tally = {}
+
+function Tally:__close()
+  self.count = self.count - 1
+  if self.none and self.count == 0 then
+    self.none:set()
+    self.none = nil
+  end
+end
+
 ---@param server cordon.mcp.Server
 ---@param write fun(line: string) to the client
 ---@return cordon.mcp.Ledger
 function Ledger.new(server, write)
-  local self = { server = server, write = write, pending = {}, count = 0, bounded = 0 }
+  local self = { server = server, write = write, pending = {}, count = 0 }
+  self.bounded = setmetatable({ count = 0 }, Tally)
   self.noise = { stdout = 0, stderr = 0 }
   return setmetatable(self, Ledger)
 end
@@ -85,7 +96,7 @@ function Ledger:open(message, text, batch)
     sent = false,
   }
   self.pending[key], self.count = request, self.count + 1
-  self.bounded = self.bounded + (endless and 0 or 1)
+  self.bounded.count = self.bounded.count + (endless and 0 or 1)
   return request
 end
 
@@ -114,11 +125,8 @@ end
 function Ledger:settle(request, text)
   if self.pending[request.key] == request then
     self.pending[request.key], self.count = nil, self.count - 1
+    local _ <close> = not request.endless and self.bounded
     self:reply(text, request.batch)
-    self.bounded = self.bounded - (request.endless and 0 or 1)
-    if self.drained and self.bounded == 0 then
-      self.drained:set()
-    end
   end
 end
 
@@ -200,11 +208,12 @@ function Ledger:expire()
   return soonest - task.now()
 end
 
---- Waits until only endless requests are left.
+--- Waits until every request but the endless ones has had its answer written.
 function Ledger:drain()
-  if self.bounded > 0 then
-    self.drained = task.event()
-    self.drained:wait()
+  local bounded = self.bounded
+  if bounded.count > 0 then
+    bounded.none = bounded.none or task.event()
+    bounded.none:wait()
   end
 end
 
