@@ -50,11 +50,10 @@ return cordon.recipe {
   passthrough = true,
 
   run = function(input, call)
-    local typed, loaded = call.front_end == "cli", cordon.policy.is(input.policy[1])
-    local policy = loaded and not input.policy[2] and input.policy[1]
+    local policy, typed = assert(cordon.policy.load(input.policy)), call.front_end == "cli"
     -- Only a deadline that the caller gave holds against a longer one in the policy.
     input.sandbox.timeout = call.given.timeout and input.timeout or nil
-    return (policy or assert(cordon.policy.load(input.policy))):exec {
+    return policy:exec {
       argv = input.argv,
       workspace = input.workspace or typed and cordon.commands.default_workspace() or nil,
       mode = input.mode,

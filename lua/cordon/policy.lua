@@ -76,7 +76,9 @@ end
 
 local function add_source(self, source, number)
   local data, name, text = source, "policy " .. number, nil
-  if type(source) == "string" then
+  if policy.is(source) then
+    error("a loaded policy cannot be combined with others; load their sources together", 4)
+  elseif type(source) == "string" then
     local problem
     data, problem, text = require("cordon.internal.policy.source").read(source)
     if problem then
@@ -151,10 +153,14 @@ end
 
 ---@alias cordon.PolicySources string|table|(string|table)[] paths, or tables of a file's shape
 
---- Loads and combines policies, and checks their examples.
+--- Loads and combines policies, and checks their examples. A loaded one, alone, is given back.
 ---@param sources cordon.PolicySources
 ---@return cordon.Policy?, cordon.Error?
 function policy.load(sources)
+  local alone = type(sources) == "table" and sources[2] == nil and (sources[1] or sources)
+  if policy.is(alone) then
+    return alone --[[@as cordon.Policy]]
+  end
   local self, problem = compile(sources)
   if not self then
     return nil, problem

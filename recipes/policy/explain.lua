@@ -28,8 +28,7 @@ return cordon.recipe {
   },
 
   run = function(input)
-    local loaded = cordon.policy.is(input.policy[1]) and not input.policy[2] and input.policy[1]
-    local policy = loaded or assert(cordon.policy.load(input.policy))
+    local policy = assert(cordon.policy.load(input.policy))
     return policy:explain(input.argv, { workspace = input.workspace })
   end,
 

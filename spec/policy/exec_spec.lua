@@ -131,9 +131,18 @@ describe("cordon exec", function()
     end
   end)
 
+  it("takes a policy that is already loaded", function()
+    local path = policy_file { allow = { "true" } }
+    local input = { policy = assert(cordon.policy.load(path)), argv = { "true" } }
+    support.remove(path)
+    assert.equal(0, cordon.call("exec", input).code)
+    assert.equal("allow", cordon.call("policy.explain", input).effect)
+  end)
+
   it("has its own failures exit with 125", function()
     assert.equal(125, cli({ alow = {} }, "--", "true").code)
     assert.equal(125, support.cordon({ "exec", "--", "true" }).code)
+    assert.equal(125, cli({}, "--", "").code)
     assert.equal(125, cli({ allow = { "true" } }, "--read", "/no/such", "--", "true").code)
     assert.equal("decision:allow outcome", events())
   end)
@@ -365,7 +374,7 @@ describe("an observation", function()
       { 0, 6000, 6000, 30000009 - 12000 },
       { result.code, #head, #tail, tonumber(dropped) }
     )
-    assert.equal(10 << 20, #result.stdout + #result.stdout_tail)
+    assert.equal(2 << 20, #result.stdout + #result.stdout_tail)
   end)
 
   it("counts characters, and cuts none in two", function()

@@ -29,7 +29,7 @@ local task = require "cordon.task"
 
 local exec = {}
 
-local OBSERVATION_LENGTH = 12000
+local OBSERVATION_LENGTH, KEPT_OUTPUT = 12000, 2 << 20
 local NOT_STARTED = { command_not_found = true, not_executable = true }
 local Unstarted = { __nulls = { "code", "signal" } }
 
@@ -162,12 +162,16 @@ local function run(job)
     workspace = site.workspace,
     mode = mode,
     commit = site.workspace and (mode == "cow" or mode == "copy") and "always" or nil,
-    overflow = not job.sandbox.max_output and "head_tail" or nil,
     stdin = given.stdin,
     inherit_stdin = given.inherit_stdin,
     stdio = given.stdio,
     on_output = given.on_output,
   }
+  if not (job.sandbox.max_output or given.stdio) then
+    -- Each half must hold the observation's share, at four bytes to a character.
+    options.max_output = math.max(KEPT_OUTPUT, 4 * (given.max_observation or 0))
+    options.overflow = "head_tail"
+  end
   local problem = confine.paths(options, job.policy, job.case)
   if problem then
     return nil, problem
@@ -240,6 +244,8 @@ function exec.exec(policy, options)
   local job = { policy = policy, options = options, approve = options.approve or "prompt" }
   if job.approve == "all" and require "cordon.internal.production"() then
     return nil, errors.refused("production", "CORDON_ENV=production refuses --approve all")
+  elseif options.argv[1] == "" then
+    return nil, errors.usage("invalid", "the command is empty")
   end
   job.callers = confine.callers(options.sandbox or task.context().sandbox)
   job.id = require("cordon.core.hash").random(8)

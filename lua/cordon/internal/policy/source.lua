@@ -30,8 +30,8 @@ local function repeated_key(text)
   local open, at = {}, 0
   while true do
     local mark
-    at, mark = text:match("()([{}=\"'[-])", at + 1)
-    if not at then
+    at, mark = text:match("^[^{}=\"'[-]*()(.?)", at + 1)
+    if (mark or "") == "" then
       return nil
     elseif mark == "{" or mark == "}" then
       open[#open + (mark == "{" and 1 or 0)] = mark == "{" and {} or nil
@@ -47,6 +47,16 @@ local function repeated_key(text)
   end
 end
 
+local function may_repeat_key(text)
+  for key in KEYS:gmatch "%S+" do
+    local first = text:find(key, 1, true)
+    if first and text:find(key, first + 1, true) then
+      return true
+    end
+  end
+  return false
+end
+
 local function from_lua(text, path)
   if text:byte() == 35 then
     text = text:gsub("^[^\r\n]*", "", 1)
@@ -57,7 +67,10 @@ local function from_lua(text, path)
   elseif data == nil then
     return nil, path .. ": it returns nothing; end it with `return { layers = { ... } }`"
   end
-  local key, line = repeated_key(text)
+  local key, line
+  if may_repeat_key(text) then
+    key, line = repeated_key(text)
+  end
   return data, key and ("%s:%d: '%s' is given twice in one table"):format(path, line, key)
 end
 
