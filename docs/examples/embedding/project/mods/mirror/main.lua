@@ -1,14 +1,13 @@
 -- Mirrors each sprite with `rev`, in a sandbox. Edit it while the workbench runs.
 
-local mod = _G.mod
-
 mod.on("convert", function(asset)
   mod.emit("job", asset .. " running")
   local source = assert(mod.read("assets/" .. asset))
-  local result = mod.run { argv = { "rev" }, stdin = source }
-  if result and result.code == 0 and mod.write(("out/%s.%s"):format(asset, mod.name), result.stdout) then
-    mod.emit("job", asset .. " done " .. result.stdout:gsub("\n", ""))
-  else
-    mod.emit("job", asset .. " failed")
+  local result, problem = mod.run { argv = { "rev" }, stdin = source }
+  if not result or result.code ~= 0 then
+    print(result and result.stderr or problem.message)
+    return mod.emit("job", asset .. " failed")
   end
+  assert(mod.write(("out/%s.%s"):format(asset, mod.name), result.stdout))
+  mod.emit("job", asset .. " done " .. result.stdout:gsub("\n", ""))
 end)
