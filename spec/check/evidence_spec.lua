@@ -87,13 +87,10 @@ describe("evidence `io`", function()
         return expect(wanted, scene.merged(base, input, { workspace = { main = script } }))
       end
       assert.equal("io", check("pass passed", "mkdir once && read a b && echo $((a + b))").evidence)
-      assert.same(
-        {
-          { name = "a", status = "passed" },
-          { name = "more/b", status = "failed", reason = "wrong_output" },
-        },
-        check("fail wrong_output", "echo 3").tests
-      )
+      assert.same({
+        { name = "a", status = "passed" },
+        { name = "more/b", status = "failed", reason = "wrong_output" },
+      }, check("fail wrong_output", "echo 3").tests)
       check("fail exit_status", "read a b; echo $((a + b)); false")
       check("fail wrong_output", "exit 0")
     end)

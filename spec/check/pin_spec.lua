@@ -218,12 +218,10 @@ describe("a reference", function()
     local from_attempt = scene.sh 'cat "$ATTEMPT_FILE" > answer'
     assert(scene.pin { reference = support.tree(RIGHT), materialize = from_attempt })
     assert(scene.pin { reference = support.tree(RIGHT) .. "/answer", materialize = from_attempt })
-    assert(
-      scene.pin {
-        reference = support.tree { source = "42" },
-        materialize = { "cp", "source", "answer" },
-      }
-    )
+    assert(scene.pin {
+      reference = support.tree { source = "42" },
+      materialize = { "cp", "source", "answer" },
+    })
     local vacuous =
       { reference = support.tree(RIGHT), materialize = { "false" }, argv = { "true" } }
     assert.equal("empty_passed", select(2, refusal(vacuous)).code)

@@ -30,7 +30,7 @@ end
 --- paths of `tests` and `report`.
 ---@param run cordon.check.Run
 ---@param argv string[]
----@param places fun(at: cordon.Places): { tests?: string, report?: string }
+---@param places fun(at: cordon.Places): table<string, string>
 ---@return table
 function command.options(run, argv, places)
   local contract, job = run.contract, run.job
@@ -108,7 +108,9 @@ function command.copy_tests(run, path)
   local contract = run.contract
   local exclude = contract.evidence == "io" and { "*.in", "*.out" } or nil
   local options = common.limited(contract, { exclude = exclude })
-  common.need("suite_changed", cordon.snapshot.copy(run.suite.root .. "/tests", path, options)):close()
+  common
+    .need("suite_changed", cordon.snapshot.copy(run.suite.root .. "/tests", path, options))
+    :close()
   assert(fs.chmod(path, "755"))
 end
 
