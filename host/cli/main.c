@@ -79,9 +79,9 @@ static bool fill_standard_descriptors(void) {
     return true;
 }
 
-/* A command to confine always follows "--". */
+/* A command to confine follows "--", or lies pinned in the directory that follows "--suite". */
 static bool names_a_command(char **argv) {
-    while (*argv && strcmp(*argv, "--") != 0)
+    while (*argv && strcmp(*argv, "--") != 0 && strcmp(*argv, "--suite") != 0)
         argv++;
     return *argv && argv[1];
 }
