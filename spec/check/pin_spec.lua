@@ -231,7 +231,8 @@ end)
 describe("a stored suite", function()
   local function fixture()
     local copy = support.tmpdir() .. "/suite"
-    assert(cordon.snapshot.copy(support.source_dir .. "/tests/fixtures/formats/suite-1", copy)):close()
+    local stored = support.source_dir .. "/tests/fixtures/formats/suite-1"
+    assert(cordon.snapshot.copy(stored, copy)):close()
     return copy
   end
 

@@ -48,6 +48,7 @@ return {
   {
     work = "`check.run` of an attempt in a loop, sharing one pin",
     peer = "`cordon.run` in a loop",
+    at_most = 1.5,
     method = "Medians of 10 rounds, in turn: the mean of 100 calls with the command `true`",
     measure = function()
       local input = { tests = small_tests(), attempt_text = "answer = 42\n", argv = { TRUE } }
