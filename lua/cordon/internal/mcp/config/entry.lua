@@ -104,21 +104,17 @@ local function read(self)
   end
 end
 
+--- Raises a cordon error.
 ---@param file string
 ---@param name string
 ---@param found cordon.internal.mcp.Found
----@return cordon.internal.mcp.Entry?, cordon.Error?
+---@return cordon.internal.mcp.Entry
 function entry.read(file, name, found)
   local where = ("%s: the server '%s'"):format(file, name)
   local self = { name = name, where = where, path = found.path, written = found.entry }
   self.env, self.headers, self.variables = {}, {}, Variables.new(file, found, where)
-  local ok, problem = pcall(read, self)
-  if ok then
-    return self
-  elseif not errors.is(problem) then
-    error(problem, 0)
-  end
-  return nil, problem
+  read(self)
+  return self
 end
 
 return entry
