@@ -206,6 +206,7 @@ describe("after SIGKILL", function()
         local total = server:call("changes").total_changes
         assert.is_true(total == 0 or total == FILES and not refreshed, inject .. tostring(started))
         server:stop()
+        assert.not_matches("%.cordon", table.concat(support.list(place.runtime)))
       end
     end
     assert.is_true(killed >= 8)

@@ -175,10 +175,18 @@ function Runtime.open(given, root)
   return self
 end
 
---- Puts the root on record, makes the token, and clears away what a dead owner announced.
+-- A file that is replaced has such a name for a moment, and a killed owner leaves it.
+local DRAFT = "^%.cordon%-" .. ("%x"):rep(16) .. "$"
+
+--- Puts the root on record, makes the token, and clears away what a dead owner left.
 ---@return cordon.Error?
 function Runtime:take_over()
   self.owned = true
+  for _, name in ipairs(fs.list(self.path) or {}) do
+    if name:find(DRAFT) then
+      fs.remove(self.path .. "/" .. name)
+    end
+  end
   local _, problem = fs.remove(self.path .. "/endpoint.json")
   if not problem and not self.bound then
     _, problem = self.binding:write { root = self.root }

@@ -15,7 +15,7 @@
 --- The method, the path and the body, which is nil while unread and false when too large.
 ---@field describe fun(self: cordon.core.Listener, id: integer): string?, string, any
 --- By lower-case name. A line feed parts the values of a repeated one.
----@field fields fun(self: cordon.core.Listener, id: integer, query?: boolean): table<string, string>
+---@field fields fun(self: any, id: integer, query?: boolean): table<string, string>
 ---@field trust fun(self: cordon.core.Listener, id: integer)
 ---@field proceed fun(self: cordon.core.Listener, id: integer)
 --- With no body it starts a stream.
