@@ -178,16 +178,15 @@ describe("after SIGKILL", function()
 
   it("at any system call of a first start or a refresh, the state is whole #slow", function()
     local strace = support.need "strace"
-    if support.is_sanitized then
-      support.skip "the leak checker cannot run under strace"
-    end
+    -- The leak checker cannot run under strace.
+    local env = { ASAN_OPTIONS = (os.getenv "ASAN_OPTIONS" or "") .. ":detect_leaks=0" }
     local killed = 0
     local calls = { "mkdir,mkdirat", "flock", "linkat", "rename,renameat", "fsync,fdatasync" }
     for _, call in ipairs(calls) do
       for nth = 1, 20 do
         local place = { workspace = fill(support.tmpdir(), "a"), flags = { "--stdio" } }
         local inject = ("inject=?%s:signal=KILL:when=%d"):format(call:gsub(",", ",?"), nth)
-        local argv = { strace, "-fqq", "-o/dev/null", "-e", inject, support.program }
+        local argv = { strace, "-fqq", "-o/dev/null", "-e", inject, support.program, env = env }
         local traced = support.start(table.move(scene.command(place), 1, 6, 7, argv))
         support.wait_until(function()
           return not traced:running() or traced:stderr():find "serving"
