@@ -6,7 +6,7 @@ local POLICY = [[return {
   default = "ask",
   layers = { {
     name = "team",
-    allow = { "cat", "touch", "sleep", "printf", "ls", "absent-program" },
+    allow = { "sh", "echo", "cat", "touch", "sleep", "printf", "ls", "absent-program" },
     deny = { "rm" },
     deny_read = { ".env", "*.pem", "private/" },
   } },
@@ -112,6 +112,26 @@ describe("a server with a policy", function()
     support.wait_until(function()
       return not scene.is_napping(time)
     end, "the command to end", 20)
+  end)
+
+  it("gives the observation too when the changes conflict with the host's", function()
+    local time = scene.nap_time()
+    local argv = { "sh", "-c", "echo said; touch raced; sleep " .. time .. "; ls" }
+    local client = server:connect(server:posting(scene.calling("exec", { argv = argv })))
+    local sleeper = support.wait_until(function()
+      for _, pid in ipairs(support.find_processes(time)) do
+        if support.read(("/proc/%d/comm"):format(pid)) == "sleep\n" then
+          return pid
+        end
+      end
+    end)
+    support.write(server.workspace .. "/raced", "the host's")
+    support.kill(sleeper, "KILL")
+    local result = scene.parse(client:wait().stdout).json.result
+    assert.equal("commit_conflict", result.structuredContent.error.code)
+    assert.matches("\nsaid\n", result.content[1].text)
+    assert.matches("nothing was committed", result.content[1].text)
+    assert.equal("the host's", support.read(server.workspace .. "/raced"))
   end)
 
   it("names the toolchain and its commands in both eras", function()

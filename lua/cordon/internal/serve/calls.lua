@@ -71,7 +71,8 @@ local function failure(problem)
   local fields = { code = tostring(problem.code), message = tostring(problem.message) }
   fields.hint = problem.hint and tostring(problem.hint)
   return {
-    content = { { type = "text", text = tostring(problem) } },
+    -- A command whose changes could not be committed has still run, and has an observation.
+    content = { { type = "text", text = tostring(problem.observation or problem) } },
     structuredContent = { error = fields },
     isError = true,
   }
