@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -107,6 +108,31 @@ static void describe_end(lua_State *L, const cd_message *message) {
     cd_set_boolean(L, "scratch_full", message->scratch_full);
 }
 
+static void describe(lua_State *L, const cd_message *message) {
+    cd_set_text(L, "type",
+                message->type == CD_MESSAGE_STARTED ? "started"
+                : message->type == CD_MESSAGE_ENDED ? "ended"
+                                                   : "failed");
+    cd_set_text(L, "word", message->word);
+    cd_set_text(L, "text", message->text);
+    if (message->type == CD_MESSAGE_ENDED)
+        describe_end(L, message);
+}
+
+/* Gives the message that a container's init left in a file, or nil. */
+static int decode(lua_State *L) {
+    size_t length;
+    const char *bytes = luaL_checklstring(L, 1, &length);
+    cd_message message;
+    if (length != sizeof message)
+        return 0;
+    memcpy(&message, bytes, length);
+    message.word[sizeof message.word - 1] = message.text[sizeof message.text - 1] = '\0';
+    lua_newtable(L);
+    describe(L, &message);
+    return 1;
+}
+
 /* Gives the next message, false while there is none, or nil at the end. */
 static int receive(lua_State *L) {
     int channel = cd_descriptor_check(L, 1)->fd;
@@ -138,14 +164,7 @@ static int receive(lua_State *L) {
         }
     }
     cd_message_close(&message);
-    cd_set_text(L, "type",
-                message.type == CD_MESSAGE_STARTED ? "started"
-                : message.type == CD_MESSAGE_ENDED ? "ended"
-                                                   : "failed");
-    cd_set_text(L, "word", message.word);
-    cd_set_text(L, "text", message.text);
-    if (message.type == CD_MESSAGE_ENDED)
-        describe_end(L, &message);
+    describe(L, &message);
     return 1;
 }
 
@@ -182,6 +201,7 @@ int cd_open_sandbox(lua_State *L) {
         {"send_signal", send_signal},
         {"send_stop", send_stop},
         {"receive", receive},
+        {"decode", decode},
         {"pipe", make_pipe},
         {"null", open_null},
         {"mounts_changed", mounts_changed},
@@ -192,6 +212,9 @@ int cd_open_sandbox(lua_State *L) {
     cd_set_integer(L, "HOST_NETWORK", CD_KIND_HOST_NETWORK);
     cd_set_integer(L, "ALLOW_DEBUG", CD_KIND_ALLOW_DEBUG);
     cd_set_integer(L, "ALLOW_NAMESPACES", CD_KIND_ALLOW_NAMESPACES);
+    cd_set_integer(L, "LANDLOCK", CD_KIND_LANDLOCK);
+    cd_set_integer(L, "CONTAINED", CD_KIND_CONTAINED);
+    cd_set_integer(L, "ABI_SHIFT", CD_KIND_ABI_SHIFT);
     cd_set_integer(L, "STAND_IN", CD_STAND_IN);
     return 1;
 }

@@ -11,7 +11,7 @@
 #include <limits.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -43,7 +43,19 @@ static void move_to_another_core(pid_t pid) {
         sched_setaffinity(pid, sizeof all, &all);
 }
 
-cd_launcher cd_hurry_launcher(void) {
+/* A wrong guess costs only time. */
+static int guess_kind(char **argv) {
+    static const char flag[] = "--isolation";
+    const char *isolation = getenv("CORDON_ISOLATION");
+    for (; *argv && strcmp(*argv, "--") != 0; argv++)
+        if (strncmp(*argv, flag, strlen(flag)) == 0)
+            isolation = (*argv)[strlen(flag)] ? *argv + sizeof flag : argv[1];
+    if (!isolation || !*isolation || strcmp(isolation, "native") == 0)
+        return CD_KIND_NAMESPACES;
+    return strcmp(isolation, "landlock") == 0 ? CD_KIND_LANDLOCK : 0;
+}
+
+cd_launcher cd_hurry_launcher(char **argv) {
     cd_launcher launcher = CD_LAUNCHER_NONE;
     static const char name[] = "/" CD_LAUNCHER_NAME;
     cd_locate_private_dir(child.path, sizeof child.path - sizeof name);
@@ -60,7 +72,8 @@ cd_launcher cd_hurry_launcher(void) {
         move_to_another_core(pid);
         cd_error ignored;
         launcher.channel = ends[0];
-        launcher.early = cd_launcher_create(&launcher, CD_KIND_NAMESPACES, &ignored);
+        launcher.early_kind = guess_kind(argv);
+        launcher.early = cd_launcher_create(&launcher, launcher.early_kind, &ignored);
     }
     close(ends[1]);
     return launcher;

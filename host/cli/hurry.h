@@ -1,4 +1,4 @@
-/* Starts the launcher and a default sandbox, which get ready on another core while Lua starts. */
+/* Starts the launcher and the likeliest sandbox, which get ready on another core while Lua starts. */
 
 #ifndef CD_CLI_HURRY_H
 #define CD_CLI_HURRY_H
@@ -6,6 +6,6 @@
 #include "sandbox/launcher.h"
 
 /* Whatever fails here fails again, with a report, when a sandbox is needed. */
-cd_launcher cd_hurry_launcher(void);
+cd_launcher cd_hurry_launcher(char **argv);
 
 #endif

@@ -89,7 +89,7 @@ static bool names_a_command(char **argv) {
 static cordon_host *open_host(char **argv) {
     if (!fill_standard_descriptors())
         return NULL;
-    cd_launcher launcher = names_a_command(argv) ? cd_hurry_launcher() : CD_LAUNCHER_NONE;
+    cd_launcher launcher = names_a_command(argv) ? cd_hurry_launcher(argv) : CD_LAUNCHER_NONE;
     cordon_host *host = cd_host_open(NULL, NULL);
     if (host)
         host->launcher = launcher;

@@ -58,7 +58,7 @@ int cd_launcher_start(cd_launcher *launcher, const char *directory, cd_error *er
 }
 
 int cd_launcher_create(cd_launcher *launcher, int kind, cd_error *error) {
-    if (kind == CD_KIND_NAMESPACES && launcher->early >= 0) {
+    if (kind == launcher->early_kind && launcher->early >= 0) {
         int channel = launcher->early;
         launcher->early = -1;
         return channel;

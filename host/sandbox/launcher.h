@@ -16,7 +16,8 @@
 typedef struct cd_launcher {
     int channel;
     int process; /* a pidfd, which cannot come to mean another of the embedder's children */
-    int early;   /* the channel of a default sandbox that was asked for ahead of need */
+    int early;   /* the channel of a sandbox that was asked for ahead of need */
+    int early_kind;
 } cd_launcher;
 
 /* Starts the program in `directory`. It waits for an exec, so a frame loop calls it on a worker. */

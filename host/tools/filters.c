@@ -1,10 +1,13 @@
 /* Compiles the sandbox's system-call filters into C arrays, so that no start pays for it. */
 
 #include "base/io.h"
+#include "sandbox/program/filter.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
+#include <linux/fs.h>
+#include <linux/fsverity.h>
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
 #include <sched.h>
@@ -122,7 +125,85 @@ static scmp_filter_ctx new_filter(void) {
     return filter;
 }
 
-static scmp_filter_ctx main_filter(bool debug, bool namespaces) {
+static void mediate_if(scmp_filter_ctx filter, int call, struct scmp_arg_cmp condition) {
+    check(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, call, 1, condition), "a mediated call");
+}
+
+static void mediate_all(scmp_filter_ctx filter, const char *const *names) {
+    for (; *names; names++)
+        check(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, number_of(*names), 0), *names);
+}
+
+/* No Landlock ABI guards a file's attributes, and the first two do not guard its length. */
+static void guard_files(scmp_filter_ctx filter) {
+    static const char *const mediated[] = {
+        "chmod", "fchmod", "fchmodat", "chown",     "fchown",    "lchown",   "fchownat",
+        "utime", "utimes", "futimesat", "utimensat", "truncate", NULL,
+    };
+    static const char *const removals[] = {"removexattr", "lremovexattr", "fremovexattr", NULL};
+    static const unsigned requests[] = {
+        FS_IOC_SETFLAGS,      FS_IOC_FSSETXATTR,           FS_IOC_SETVERSION,
+        _IOW('f', 4, long), /* EXT4_IOC_SETVERSION */
+        FS_IOC_ENABLE_VERITY, FS_IOC_SET_ENCRYPTION_POLICY,
+    };
+    mediate_all(filter, mediated);
+    check(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, CALL_FCHMODAT2, 0), "fchmodat2");
+    deny_all(filter, EOPNOTSUPP, extended_attributes);
+    deny_all(filter, EOPNOTSUPP, removals);
+    for (size_t i = 0; i < CD_COUNT(requests); i++)
+        deny_if(filter, EPERM, number_of("ioctl"), INT_IS(1, requests[i]));
+    deny_all(filter, ENOSYS, unreadable_open);
+    /* O_TRUNC empties a file even when it is not opened for writing. */
+    const unsigned mask = O_ACCMODE | O_TRUNC;
+    for (unsigned mode = O_RDONLY; mode <= O_ACCMODE; mode += O_ACCMODE) {
+        deny_if(filter, EACCES, number_of("open"), SCMP_A1(SCMP_CMP_MASKED_EQ, mask, mode | O_TRUNC));
+        deny_if(filter, EACCES, number_of("openat"), SCMP_A2(SCMP_CMP_MASKED_EQ, mask, mode | O_TRUNC));
+    }
+}
+
+/* The user's other processes, and the IPC objects that they share. */
+static void guard_processes(scmp_filter_ctx filter, bool signals_are_scoped) {
+    static const char *const shared[] = {
+        "shmget", "shmat",  "shmctl", "semget", "semop",   "semtimedop", "semctl",
+        "msgget", "msgsnd", "msgrcv", "msgctl", "mq_open", "mq_unlink",  NULL,
+    };
+    static const char *const by_pid[] = {"prlimit64",      "sched_setaffinity",  "sched_setattr",
+                                         "sched_setparam", "sched_setscheduler", NULL};
+    static const char *const mediated[] = {"setpriority", "ioprio_set", "setsid", "setpgid", NULL};
+    static const char *const signals[] = {"kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", NULL};
+    static const char *const by_descriptor[] = {"pidfd_send_signal", NULL};
+    deny_all(filter, ENOSYS, shared);
+    mediate_all(filter, mediated);
+    for (const char *const *name = by_pid; *name; name++)
+        mediate_if(filter, number_of(*name), SCMP_A0(SCMP_CMP_NE, 0));
+    if (signals_are_scoped)
+        return;
+    mediate_all(filter, signals);
+    deny_all(filter, ENOSYS, by_descriptor);
+    /* These name a process that is to get SIGIO. */
+    mediate_if(filter, number_of("fcntl"), INT_IS(1, F_SETOWN));
+    deny_if(filter, EPERM, number_of("fcntl"), INT_IS(1, F_SETOWN_EX));
+    deny_if(filter, EPERM, number_of("ioctl"), INT_IS(1, FIOSETOWN));
+    deny_if(filter, EPERM, number_of("ioctl"), INT_IS(1, SIOCSPGRP));
+}
+
+static void guard_sockets(scmp_filter_ctx filter, unsigned variant) {
+    const unsigned type_mask = 0xf;
+    int call = number_of("socket");
+    if (!(variant & FILTER_INTERNET)) {
+        deny_if(filter, EACCES, call, INT_IS(0, AF_INET));
+        deny_if(filter, EACCES, call, INT_IS(0, AF_INET6));
+        deny_if(filter, EACCES, call, INT_IS(0, AF_NETLINK));
+    }
+    if (variant & FILTER_UNIX)
+        return;
+    /* A connected pair is safe, unless it is of datagrams, which can be sent to any address. */
+    deny_if(filter, EACCES, call, INT_IS(0, AF_UNIX));
+    deny_if(filter, EACCES, number_of("socketpair"), SCMP_A1(SCMP_CMP_MASKED_EQ, type_mask, SOCK_DGRAM));
+    deny_if(filter, EACCES, number_of("socketpair"), SCMP_A1(SCMP_CMP_MASKED_EQ, type_mask, SOCK_RAW));
+}
+
+static scmp_filter_ctx main_filter(unsigned variant) {
     scmp_filter_ctx filter = new_filter();
     deny_all(filter, EPERM, always_denied);
     deny_all(filter, ENOSYS, unreadable_clone);
@@ -131,12 +212,18 @@ static scmp_filter_ctx main_filter(bool debug, bool namespaces) {
     check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), CALL_LISTMOUNT, 0), "listmount");
     deny_if(filter, EPERM, number_of("ioctl"), INT_IS(1, TIOCSTI));
     deny_if(filter, EPERM, number_of("ioctl"), INT_IS(1, TIOCLINUX));
-    /* Init has the command's user, and its limits must stay fit for watching. */
-    deny_if(filter, EPERM, number_of("prlimit64"), INT_IS(0, 1));
+    if (variant & FILTER_MEDIATED) {
+        guard_files(filter);
+        guard_processes(filter, variant & FILTER_SIGNALS);
+        guard_sockets(filter, variant);
+    } else {
+        /* Init has the command's user, and its limits must stay fit for watching. */
+        deny_if(filter, EPERM, number_of("prlimit64"), INT_IS(0, 1));
+    }
     deny_rare_sockets(filter);
-    if (!debug)
+    if (!(variant & FILTER_DEBUG))
         deny_all(filter, EPERM, for_debuggers);
-    if (!namespaces)
+    if (!(variant & FILTER_NAMESPACES))
         deny_namespaces(filter);
     return filter;
 }
@@ -164,7 +251,8 @@ static void print_instruction(FILE *out, struct sock_filter step) {
     fprintf(out, "    {0x%x, %u, %u, 0x%x},\n", step.code, step.jt, step.jf, step.k);
 }
 
-static void print_filter(FILE *out, const char *name, scmp_filter_ctx filter) {
+/* Returns the number of instructions. */
+static unsigned print_filter(FILE *out, scmp_filter_ctx filter) {
     /* libseccomp has no ranges. Whatever the architecture, this only refuses; x32 is among it. */
     const struct sock_filter newer_calls[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
@@ -172,16 +260,22 @@ static void print_filter(FILE *out, const char *name, scmp_filter_ctx filter) {
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
     };
     FILE *compiled = tmpfile();
-    check(compiled ? seccomp_export_bpf(filter, fileno(compiled)) : -1, name);
+    check(compiled ? seccomp_export_bpf(filter, fileno(compiled)) : -1, "the export");
     rewind(compiled);
-    fprintf(out, "static const struct sock_filter filter_%s[] = {\n", name);
-    for (size_t i = 0; i < CD_COUNT(newer_calls); i++)
-        print_instruction(out, newer_calls[i]);
-    for (struct sock_filter step; fread(&step, sizeof step, 1, compiled) == 1;)
+    unsigned count = 0;
+    for (; count < CD_COUNT(newer_calls); count++)
+        print_instruction(out, newer_calls[count]);
+    for (struct sock_filter step; fread(&step, sizeof step, 1, compiled) == 1; count++)
         print_instruction(out, step);
-    fputs("};\n", out);
     fclose(compiled);
     seccomp_release(filter);
+    return count;
+}
+
+static bool is_used(unsigned variant) {
+    if (!(variant & FILTER_MEDIATED))
+        return variant < FILTER_MEDIATED || variant == FILTER_NO_SETUID;
+    return !(variant & FILTER_NAMESPACES) && (variant & FILTER_SIGNALS || !(variant & FILTER_UNIX));
 }
 
 int main(int argc, char **argv) {
@@ -189,11 +283,15 @@ int main(int argc, char **argv) {
     if (!out)
         return 2;
     /* The filters are for the kernel that runs cordon, not for the one that builds it. */
-    check(seccomp_api_set(3), "the API level");
-    print_filter(out, "plain", main_filter(false, false));
-    print_filter(out, "debug", main_filter(true, false));
-    print_filter(out, "namespaces", main_filter(false, true));
-    print_filter(out, "debug_namespaces", main_filter(true, true));
-    print_filter(out, "no_setuid", no_setuid_filter());
+    check(seccomp_api_set(5), "the API level");
+    unsigned lengths[FILTER_NO_SETUID + 1] = {0};
+    fputs("static const struct sock_filter instructions[] = {\n", out);
+    for (unsigned variant = 0; variant < CD_COUNT(lengths); variant++)
+        if (is_used(variant))
+            lengths[variant] = print_filter(out, variant == FILTER_NO_SETUID ? no_setuid_filter() : main_filter(variant));
+    fputs("};\nstatic const struct { unsigned short start, length; } filters[] = {\n", out);
+    for (unsigned variant = 0, start = 0; variant < CD_COUNT(lengths); start += lengths[variant++])
+        fprintf(out, "    {%u, %u},\n", start, lengths[variant]);
+    fputs("};\n", out);
     return fclose(out) != 0;
 }

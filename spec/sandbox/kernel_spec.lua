@@ -218,7 +218,7 @@ for address in ('localhost', 8080), '/tmp/s', 's', '\0s':
 end)
 
 describe("Landlock under `native`", function()
-  for _, abi in ipairs { -1, 1, 2, 3, 4, 5, 6 } do
+  for _, abi in ipairs { 0, 1, 2, 3, 4, 5, 6 } do
     it(("lets renames cross directories at ABI %d"):format(abi), function()
       local available = sandbox.enforces(sh "true", "landlock")
       sandbox.pretend("landlock_abi", abi)

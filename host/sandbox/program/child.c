@@ -55,17 +55,25 @@ static cd_message hear_init(const sandbox *self) {
     return message;
 }
 
-static void confine(const sandbox *self, cd_message *ready) {
+static void finish_namespaces(const sandbox *self, cd_message *ready) {
     if (!(self->kind & CD_KIND_HOST_NETWORK))
         cd_message_attach(ready, make_network());
     must(unshare(CLONE_NEWCGROUP), "create a cgroup namespace");
     if (self->stands_in)
         hear_init(self); /* it has written the maps */
+}
+
+static void confine(const sandbox *self, cd_message *ready) {
+    if (self->kind & CD_KIND_NAMESPACES)
+        finish_namespaces(self, ready);
     identity_give_up(self);
     /* 1, unlike 0, also keeps a dump from a program that the host's core_pattern names. */
     lower_limit(RLIMIT_CORE, 1, "core dumps");
     must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");
-    filter_load(self->kind);
+    if (!(self->kind & CD_KIND_LANDLOCK))
+        filter_load(self->kind);
+    else
+        cd_message_attach(ready, filter_load_mediated(self->kind, self->landlock_abi));
 }
 
 static _Noreturn void fail_to_execute(const char *name, const char *path, int number) {
@@ -123,12 +131,12 @@ static _Noreturn void launch(const sandbox *self, const cd_message *order) {
 }
 
 void child_run(sandbox *self) {
-    close(self->control);
+    cd_close(&self->control);
     fail_to(self->launch);
     umask(self->umask);
     must(setsid(), "start a session");
     cd_message ready = {.type = CD_MESSAGE_READY};
-    if (self->kind & CD_KIND_NAMESPACES)
+    if (self->kind & CD_KIND_CONFINED)
         confine(self, &ready);
     reset_signals();
     must(cd_channel_send(self->launch, &ready, true), "report to init");

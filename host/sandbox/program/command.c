@@ -45,15 +45,20 @@ void command_await(sandbox *self) {
     cd_message ready;
     if (!hear_child(self, &ready))
         fail("sandbox_failed", "the command's process ended while it was being confined");
-    /* /proc/1/net would show the host's network to the sandbox. */
-    if (ready.descriptor_count > 0) {
+    if (self->kind & CD_KIND_CONFINED)
+        init_enforce(self, "no_new_privs no_capabilities seccomp");
+    if (self->kind & CD_KIND_LANDLOCK) {
+        self->listener = ready.descriptors[--ready.descriptor_count];
+        init_enforce(self, "guarded_metadata guarded_signals");
+        if (!(self->kind & CD_KIND_HOST_NETWORK))
+            init_enforce(self, "no_network");
+    } else if (ready.descriptor_count > 0) {
+        /* /proc/1/net would show the host's network to the sandbox. */
         must(setns(ready.descriptors[0], CLONE_NEWNET), "enter the sandbox's network");
         init_enforce(self, "network_namespace");
         self->in_own_network = true;
     }
     cd_message_close(&ready);
-    if (self->kind & CD_KIND_NAMESPACES)
-        init_enforce(self, "no_new_privs no_capabilities seccomp");
 }
 
 static void check_stdio(const sandbox *self, int fd) {
@@ -74,7 +79,7 @@ int command_launch(sandbox *self, cd_message *request) {
         check_stdio(self, stdio[i]);
     int master = plan_number(&self->plan, "terminal") ? terminal_open(self, stdio) : -1;
     cgroup_enter(self);
-    if (self->kind & CD_KIND_NAMESPACES)
+    if (self->kind & (CD_KIND_NAMESPACES | CD_KIND_LANDLOCK))
         identity_keep_watching();
 
     request->number = (self->ruleset >= 0 ? LAUNCH_WITH_LANDLOCK : 0) |

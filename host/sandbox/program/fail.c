@@ -2,8 +2,6 @@
 
 #include "sandbox/program/fail.h"
 
-#include "sandbox/channel.h"
-
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -16,6 +14,13 @@ void fail_to(int channel) {
     report_channel = channel;
 }
 
+void fail_report(const cd_message *report) {
+    if (cd_channel_send(report_channel, report, true) == 0)
+        _exit(0);
+    _exit(errno != ENOTSOCK || ftruncate(report_channel, 0) < 0 ||
+          pwrite(report_channel, report, sizeof *report, 0) != (ssize_t)sizeof *report);
+}
+
 void fail(const char *code, const char *format, ...) {
     cd_message report = {.type = CD_MESSAGE_FAILED};
     snprintf(report.word, sizeof report.word, "%s", code);
@@ -23,8 +28,7 @@ void fail(const char *code, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(report.text, sizeof report.text, format, arguments);
     va_end(arguments);
-    cd_channel_send(report_channel, &report, true);
-    _exit(1);
+    fail_report(&report);
 }
 
 int must(long result, const char *action, ...) {

@@ -4,9 +4,12 @@
 #define CD_SANDBOX_PROGRAM_FAIL_H
 
 #include "base/error.h"
+#include "sandbox/channel.h"
 
-/* Where this process reports its failure. */
+/* Where this process reports its failure: a channel, or in a container a file. */
 void fail_to(int channel);
+/* Leaves any message there, and exits: with 0 if it could. */
+_Noreturn void fail_report(const cd_message *report);
 /* Reports and exits. */
 _Noreturn void fail(const char *code, const char *format, ...) CD_PRINTF(2);
 /* Returns `result`, unless it is negative: then fails with "cannot ACTION: " and errno. */

@@ -2,32 +2,43 @@
 
 #include "sandbox/program/filter.h"
 
-#include "base/io.h"
 #include "sandbox/channel.h"
 #include "sandbox/program/fail.h"
+#include "sandbox/program/landlock.h"
 
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "filters.inc"
 
-#define PROGRAM(instructions)                                                                      \
-    { CD_COUNT(instructions), (struct sock_filter *)(instructions) }
-
-static void load(const struct sock_fprog *program) {
-    must(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, program, 0, 0), "load the system-call filter");
+static long load(unsigned variant, unsigned flags) {
+    struct sock_fprog program = {filters[variant].length,
+                                 (struct sock_filter *)instructions + filters[variant].start};
+    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
 }
 
 void filter_load(int kind) {
-    static const struct sock_fprog programs[2][2] = {
-        {PROGRAM(filter_plain), PROGRAM(filter_namespaces)},
-        {PROGRAM(filter_debug), PROGRAM(filter_debug_namespaces)},
-    };
-    load(&programs[(kind & CD_KIND_ALLOW_DEBUG) != 0][(kind & CD_KIND_ALLOW_NAMESPACES) != 0]);
+    unsigned variant = (kind & CD_KIND_ALLOW_DEBUG ? FILTER_DEBUG : 0) |
+                       (kind & CD_KIND_ALLOW_NAMESPACES ? FILTER_NAMESPACES : 0);
+    must(load(variant, 0), "load the system-call filter");
+}
+
+int filter_load_mediated(int kind, int landlock_abi) {
+    /* SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, since Linux 5.19: fewer calls end with EINTR. */
+    const unsigned patient = 1 << 5;
+    unsigned variant = FILTER_MEDIATED | (kind & CD_KIND_ALLOW_DEBUG ? FILTER_DEBUG : 0) |
+                       (kind & CD_KIND_HOST_NETWORK ? FILTER_INTERNET : 0) |
+                       (landlock_abi >= LANDLOCK_ABI_SCOPES ? FILTER_SIGNALS : 0) |
+                       (landlock_abi >= LANDLOCK_ABI_CONNECT ? FILTER_UNIX : 0);
+    long listener = load(variant, SECCOMP_FILTER_FLAG_NEW_LISTENER | patient);
+    if (listener < 0 && errno == EINVAL)
+        listener = load(variant, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    return must(listener, "load the system-call filter");
 }
 
 void filter_forbid_setuid(void) {
-    static const struct sock_fprog program = PROGRAM(filter_no_setuid);
-    load(&program);
+    must(load(FILTER_NO_SETUID, 0), "load the filter against setuid files");
 }

@@ -3,7 +3,20 @@
 #ifndef CD_SANDBOX_PROGRAM_FILTER_H
 #define CD_SANDBOX_PROGRAM_FILTER_H
 
+/* The number of a filter is what it allows. */
+enum {
+    FILTER_DEBUG = 1,
+    FILTER_NAMESPACES = 2,
+    FILTER_MEDIATED = 4, /* there are no namespaces, and only then do the next three apply */
+    FILTER_INTERNET = 8,
+    FILTER_SIGNALS = 16, /* Landlock confines them */
+    FILTER_UNIX = 32,    /* Landlock confines these sockets */
+    FILTER_NO_SETUID = 64, /* a second filter, on its own */
+};
+
 void filter_load(int kind);
+/* For isolation `landlock`. Returns the descriptor on which init gets the calls to answer. */
+int filter_load_mediated(int kind, int landlock_abi);
 /* For a command whose files belong to root on the host. */
 void filter_forbid_setuid(void);
 

@@ -189,7 +189,9 @@ void identity_give_up(const sandbox *self) {
     int capability = 0;
     while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
         capability++;
-    must(errno == EINVAL && capability > CAP_AUDIT_READ ? 0 : -1, "empty the bounding set");
+    /* Outside a user namespace few may empty it. Under no_new_privs it gives them nothing. */
+    if (self->kind & CD_KIND_NAMESPACES)
+        must(errno == EINVAL && capability > CAP_AUDIT_READ ? 0 : -1, "empty the bounding set");
     if (self->stands_in)
         stand_in(self);
     must(limit_capabilities(0), "drop capabilities");

@@ -9,6 +9,7 @@
 #include "sandbox/program/landlock.h"
 #include "sandbox/program/network.h"
 #include "sandbox/program/root.h"
+#include "sandbox/program/rules.h"
 #include "sandbox/program/sandbox.h"
 #include "sandbox/program/supervise.h"
 #include "sandbox/program/tree.h"
@@ -29,6 +30,19 @@ int init_add_disk(sandbox *self, const char *path) {
         fail("sandbox_failed", "the plan has too many directories on disk");
     int disk = must(open_without_links(AT_FDCWD, path), "open %s", path);
     return self->disks[self->disk_count++] = disk;
+}
+
+void init_add_disks(sandbox *self) {
+    for (size_t i = 0; i < self->plan.count; i++)
+        if (record_is(&self->plan.records[i], "disk"))
+            init_add_disk(self, self->plan.records[i].text);
+}
+
+sandbox init_blank(void) {
+    sandbox self = {.uid = geteuid(), .gid = getegid()};
+    self.control = self.host = self.proc = self.root = self.backstage = self.changes = -1;
+    self.ruleset = self.listener = self.cgroup_parent = self.cgroup = -1;
+    return self;
 }
 
 /* Waits for the host's next message. Returns false when the host has let go or died. */
@@ -52,24 +66,27 @@ static void prepare_namespaces(sandbox *self) {
     static const char name[] = "cordon";
     must(sethostname(name, sizeof name - 1), "name the sandbox");
     init_enforce(self, "user_namespace mount_namespace pid_namespace ipc_namespace uts_namespace");
+    landlock_prepare(self);
 }
 
 static void prepare_bare(sandbox *self) {
     self->stands_in = false;
     self->proc = must(open("/proc", O_PATH | O_CLOEXEC), "open /proc");
     tree_adopt_orphans(self);
+    if (self->kind & CD_KIND_LANDLOCK)
+        landlock_prepare(self);
     command_prepare(self);
+    if (self->kind & CD_KIND_LANDLOCK)
+        rules_prepare(self);
 }
 
 static void apply_plan(sandbox *self, const cd_message *request) {
     cgroup_open(self);
-    for (size_t i = 0; i < self->plan.count; i++)
-        if (record_is(&self->plan.records[i], "disk"))
-            init_add_disk(self, self->plan.records[i].text);
-    if (!(self->kind & CD_KIND_NAMESPACES))
-        return;
-    landlock_prepare(self);
-    root_apply(self);
+    init_add_disks(self);
+    if (self->kind & CD_KIND_NAMESPACES)
+        root_apply(self);
+    else if (self->kind & CD_KIND_LANDLOCK)
+        rules_apply(self);
     landlock_allow_stdio(self, request->descriptors + 1);
 }
 
@@ -84,8 +101,6 @@ static void report_end(const sandbox *self, cd_message *report) {
 }
 
 void init_run(sandbox *self) {
-    self->proc = self->root = self->backstage = self->changes = -1;
-    self->ruleset = self->cgroup_parent = self->cgroup = -1;
     fail_to(self->control);
     must(signal(SIGCHLD, SIG_DFL) == SIG_ERR ? -1 : 0, "watch for children");
     if (self->kind & CD_KIND_NAMESPACES)

@@ -28,8 +28,6 @@ enum {
     ABI_REFER = 2,
     ABI_TRUNCATE = 3,
     ABI_CONTROL_DEVICE = 5,
-    ABI_SCOPES = 6,
-    ABI_CONNECT = 9,
 
     ASK_VERSION = 1,
     RULE_BENEATH = 1,
@@ -37,7 +35,7 @@ enum {
 
 static uint64_t known_rights(int abi) {
     return EVERYTHING & ~(abi < ABI_REFER ? REFER : 0) & ~(abi < ABI_TRUNCATE ? TRUNCATE : 0) &
-           ~(abi < ABI_CONTROL_DEVICE ? CONTROL_DEVICE : 0) & ~(abi < ABI_CONNECT ? CONNECT : 0);
+           ~(abi < ABI_CONTROL_DEVICE ? CONTROL_DEVICE : 0) & ~(abi < LANDLOCK_ABI_CONNECT ? CONNECT : 0);
 }
 
 void landlock_prepare(sandbox *self) {
@@ -45,12 +43,12 @@ void landlock_prepare(sandbox *self) {
     /* EPERM is a container's filter that predates Landlock. */
     if (abi < 0 && errno != ENOSYS && errno != EOPNOTSUPP && errno != EPERM)
         must(-1, "ask for Landlock's version");
-    int64_t ceiling = plan_number(&self->plan, "landlock_abi");
-    self->landlock_abi = ceiling != 0 && ceiling < abi ? (int)ceiling : abi;
-    /* The first version forbids every rename across directories. */
-    if (self->landlock_abi < ABI_REFER)
+    int ceiling = (self->kind >> CD_KIND_ABI_SHIFT) - 1;
+    self->landlock_abi = ceiling >= 0 && ceiling < abi ? ceiling : abi;
+    /* The first version forbids every rename across directories. Mounts can do without it. */
+    if (self->landlock_abi < (self->kind & CD_KIND_NAMESPACES ? ABI_REFER : 1))
         return;
-    bool scoped = self->landlock_abi >= ABI_SCOPES;
+    bool scoped = self->landlock_abi >= LANDLOCK_ABI_SCOPES;
     const uint64_t handled[] = {known_rights(self->landlock_abi), 0,
                                 scoped ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0};
     self->ruleset = must(syscall(SYS_landlock_create_ruleset, handled, sizeof handled, 0),
@@ -58,7 +56,7 @@ void landlock_prepare(sandbox *self) {
     init_enforce(self, "landlock");
     if (scoped)
         init_enforce(self, "landlock_scopes");
-    if (self->landlock_abi >= ABI_CONNECT)
+    if (self->landlock_abi >= LANDLOCK_ABI_CONNECT)
         init_enforce(self, "landlock_unix_sockets");
 }
 
@@ -72,6 +70,7 @@ static long add_rule(const sandbox *self, int fd, uint64_t rights) {
 
 void landlock_allow(const sandbox *self, int at, const char *path, landlock_use use) {
     static const uint64_t rights[] = {
+        [LANDLOCK_TO_LIST] = READ_DIRECTORY,
         [LANDLOCK_TO_READ] = EXECUTE | READ_FILE | READ_DIRECTORY,
         [LANDLOCK_TO_USE] = READ_FILE | READ_DIRECTORY | WRITE_FILE | TRUNCATE | CONTROL_DEVICE,
         [LANDLOCK_TO_WRITE] = EVERYTHING & ~(MAKE_DEVICES | CONNECT),

@@ -6,11 +6,17 @@
 #include "sandbox/program/sandbox.h"
 
 typedef enum landlock_use {
+    LANDLOCK_TO_LIST,
     LANDLOCK_TO_READ,
     LANDLOCK_TO_USE,     /* read and write what is there, as in /dev */
     LANDLOCK_TO_WRITE,   /* create, change and delete */
     LANDLOCK_TO_CONNECT, /* write, and connect to sockets that the host has there */
 } landlock_use;
+
+enum {
+    LANDLOCK_ABI_SCOPES = 6,
+    LANDLOCK_ABI_CONNECT = 9
+};
 
 /* Makes the ruleset, where the kernel has a Landlock that serves. */
 void landlock_prepare(sandbox *self);

@@ -70,7 +70,9 @@ static void create(sandbox *next) {
     }
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    if (argc == 4 && getpid() == 1)
+        contained_run(argv);
     struct ucred host;
     socklen_t size = sizeof host;
     if (getsockopt(CD_LAUNCHER_CHANNEL, SOL_SOCKET, SO_PEERCRED, &host, &size) < 0) {
@@ -79,13 +81,10 @@ int main(void) {
     }
     if (!forget_the_host())
         return 1;
-    sandbox next = {
-        .host = (int)syscall(SYS_pidfd_open, host.pid, 0),
-        .uid = geteuid(),
-        .gid = getegid(),
-        .stands_in = identity_can_stand_in(),
-        .umask = umask(0),
-    };
+    sandbox next = init_blank();
+    next.host = (int)syscall(SYS_pidfd_open, host.pid, 0);
+    next.stands_in = identity_can_stand_in();
+    next.umask = umask(0);
     struct pollfd watched[] = {{CD_LAUNCHER_CHANNEL, POLLIN, 0}, {next.host, POLLIN, 0}};
     while (poll(watched, CD_COUNT(watched), -1) < 0 || !watched[1].revents) {
         cd_message request;

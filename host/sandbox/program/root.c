@@ -19,11 +19,8 @@
 #include <sys/stat.h>
 
 /* lua/cordon/internal/sandbox/system.lua has the same list. */
-static const char *const system_paths[] = {"/usr",       "/etc",      "/bin",   "/sbin",
-                                           "/lib",       "/lib32",    "/lib64", "/libx32",
-                                           "/nix/store", "/gnu/store"};
-static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",
-                                      "/dev/random", "/dev/urandom", "/dev/tty"};
+const char *const root_system_paths[] = {"/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store", NULL};
+const char *const root_devices[] = {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", NULL};
 static const char *const scratch_directories[] = {"tmp", "var/tmp", "dev/shm"};
 
 /* From here until the move, the current directory is the new root and "/" is still the host's. */
@@ -105,9 +102,9 @@ static void make_dev(void) {
         {"pts/ptmx", "dev/ptmx"},
     };
     make_directory("dev");
-    for (size_t i = 0; i < CD_COUNT(devices); i++) {
-        must(mknod(devices[i] + 1, S_IFREG | 0444, 0), "make %s", devices[i]);
-        bind_mount(devices[i], devices[i] + 1, 0);
+    for (const char *const *path = root_devices; *path; path++) {
+        must(mknod(*path + 1, S_IFREG | 0444, 0), "make %s", *path);
+        bind_mount(*path, *path + 1, 0);
     }
     for (size_t i = 0; i < CD_COUNT(links); i++)
         must(symlink(links[i][0], links[i][1]), "link /%s", links[i][1]);
@@ -141,8 +138,8 @@ void root_prepare(sandbox *self) {
         cd_channel_send(self->launch, &(cd_message){.type = CD_MESSAGE_READY}, true);
     }
     protect_proc();
-    for (size_t i = 0; i < CD_COUNT(system_paths); i++)
-        add_system_path(system_paths[i]);
+    for (const char *const *path = root_system_paths; *path; path++)
+        add_system_path(*path);
     make_dev();
     make_directory("var");
     /* Each is a mount of its own, which stays writable when the root no longer is. */

@@ -5,6 +5,9 @@
 
 #include "sandbox/program/sandbox.h"
 
+/* What every sandbox may read, and use. Each ends with NULL. */
+extern const char *const root_system_paths[], *const root_devices[];
+
 /* root.c: builds what every sandbox has, beside the host's root. */
 void root_prepare(sandbox *self);
 /* root.c: adds what the plan says, moves in and lets go of the host's root. */

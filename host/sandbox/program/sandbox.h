@@ -38,6 +38,7 @@ typedef struct sandbox {
 
     int ruleset; /* Landlock's, or -1 */
     int landlock_abi;
+    int listener; /* where the calls that init must answer arrive, or -1 */
 
     int cgroup_parent, cgroup; /* -1 without one */
     char cgroup_name[40];
@@ -46,10 +47,17 @@ typedef struct sandbox {
 } sandbox;
 
 /* init.c: from a new process to its exit. */
+sandbox init_blank(void);
 _Noreturn void init_run(sandbox *self);
 void init_enforce(sandbox *self, const char *layer);
 /* Opens a directory on disk that the command will write to, and counts it as scratch space. */
 int init_add_disk(sandbox *self, const char *path);
+
+/* Does so for each that the plan names. */
+void init_add_disks(sandbox *self);
+
+/* contained.c: the same life, inside a container. */
+_Noreturn void contained_run(char **argv);
 
 /* terminal.c: makes a terminal like the one at `stdio[0]`, puts it in place of each terminal among
  * the three, and returns its master. */

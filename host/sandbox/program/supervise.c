@@ -6,6 +6,7 @@
 #include "sandbox/program/cgroup.h"
 #include "sandbox/program/fail.h"
 #include "sandbox/program/network.h"
+#include "sandbox/program/mediate.h"
 #include "sandbox/program/tree.h"
 #include "sandbox/program/usage.h"
 
@@ -88,6 +89,9 @@ void supervise_prepare(sandbox *self, supervision *watch) {
     sigset_t exits;
     sigemptyset(&exits);
     sigaddset(&exits, SIGCHLD);
+    /* With no channel, signals for the command come as signals. */
+    if (self->control < 0)
+        sigfillset(&exits);
     *watch = (supervision){
         .children = must(signalfd(-1, &exits, SFD_CLOEXEC | SFD_NONBLOCK), "watch for children"),
         .wall.limit = plan_number(&self->plan, "timeout"),
@@ -110,6 +114,8 @@ void supervise_prepare(sandbox *self, supervision *watch) {
         init_enforce(self, "cpu_time");
     if (watch->memory.limit > 0)
         init_enforce(self, self->cgroup_parent >= 0 ? "memory_cgroup" : "memory_watchdog");
+    if (watch->disk.limit > 0 && self->root < 0)
+        init_enforce(self, "scratch");
     if (plan_number(&self->plan, "pids") > 0)
         init_enforce(self, "pids");
 }
@@ -137,6 +143,13 @@ static const char *obey(sandbox *self, cd_message *order) {
     return order->type == CD_MESSAGE_STOP ? order->word : NULL;
 }
 
+static void take_signal(const sandbox *self, const supervision *watch) {
+    struct signalfd_siginfo signal;
+    if (cd_read_all(watch->children, &signal, sizeof signal) > 0 && signal.ssi_signo != SIGCHLD &&
+        signal.ssi_pid == 0)
+        kill(-self->command, (int)signal.ssi_signo);
+}
+
 static void add_usage(cd_message *report, const supervision *watch) {
     struct rusage used = {0};
     getrusage(RUSAGE_CHILDREN, &used);
@@ -152,18 +165,21 @@ cd_message supervise(sandbox *self, supervision *watch) {
     const char *reason = NULL;
     while (!reason && !tree_reap(self, &report.number) && !(reason = limit_reached(self, watch))) {
         struct pollfd watched[] = {
-            {watch->children, POLLIN, 0}, {self->control, POLLIN, 0}, {self->host, POLLIN, 0}};
-        struct signalfd_siginfo exited;
+            {watch->children, POLLIN, 0}, {self->control, POLLIN, 0}, {self->host, POLLIN, 0}, {self->listener, POLLIN, 0}};
         if ((sleep_until_due(watch, watched, CD_COUNT(watched)) < 0 && errno != EINTR) ||
             watched[2].revents)
             reason = "cancelled";
         else if (watched[1].revents)
             reason = obey(self, &order);
+        else if (watched[3].revents & POLLIN)
+            mediate(self);
         else if (watched[0].revents)
-            cd_read_all(watch->children, &exited, sizeof exited);
+            take_signal(self, watch);
     }
     report.wall_us = (cd_monotonic_ns() - watch->started_ns) / 1000;
-    tree_end(self, &report.number);
+    /* A container engine's helpers serve its later commands too. */
+    if (reason || !plan_number(&self->plan, "trusted"))
+        tree_end(self, &report.number);
     if (cgroup_ran_out(self))
         reason = "memory";
     else if (!reason && watch->disk.limit > 0 && disk_is_spent(self, &watch->disk, 0))

@@ -17,6 +17,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* Then every process in sight is the tree's. */
+static bool has_namespace(const sandbox *self) {
+    return (self->kind & (CD_KIND_NAMESPACES | CD_KIND_CONTAINED)) && getpid() == 1;
+}
+
 void tree_adopt_orphans(const sandbox *self) {
     must(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), "become a subreaper");
     must(faccessat(self->proc, "thread-self/children", R_OK, 0), "list children in /proc");
@@ -68,7 +73,7 @@ static pid_t pid_at(const cd_buffer *pids, size_t index) {
 }
 
 bool tree_each(const sandbox *self, void (*visit)(int process, void *user), void *user) {
-    bool all_ours = self->kind & CD_KIND_NAMESPACES;
+    bool all_ours = has_namespace(self);
     cd_buffer pids = {0};
     bool listed = all_ours ? tree_each_number(self->proc, ".", add_process, &pids)
                            : add_children(self, getpid(), &pids);
@@ -128,7 +133,7 @@ void tree_end(const sandbox *self, int *status) {
     for (pid_t pid; (pid = reap_one(self, WNOHANG, status, &found)) >= 0 || errno != ECHILD;) {
         if (pid > 0)
             continue;
-        if (self->kind & CD_KIND_NAMESPACES)
+        if (has_namespace(self))
             kill(-1, SIGKILL);
         else
             kill_children(self);

@@ -45,6 +45,7 @@ local process = {}
 ---@field isolation string
 ---@field enforced string[]
 ---@field site? cordon.internal.Site
+---@field arrangement cordon.internal.Arrangement
 ---@field channel? cordon.core.Descriptor
 ---@field proxy? cordon.internal.Proxy
 ---@field running? boolean a plan has been sent, and the sandbox has not said its last word
@@ -112,6 +113,10 @@ function Process:hear()
   while message == false do
     await.readable(self.channel)
     message, problem = core.receive(self.channel)
+  end
+  local hook = message and message.type == "ended" and self.arrangement.conclude
+  if hook then
+    message, problem = task.shield(hook, self, message)
   end
   self.running = message and message.type == "started"
   if not message then
@@ -229,8 +234,8 @@ function process.start(resolved, stdio)
     self:close()
     return nil, ok and problem or error(started, 0)
   end
-  self.enforced = {}
-  for layer in started.text:gmatch "%S+" do
+  self.enforced = self.arrangement.enforced or {}
+  for layer in (self.enforced[1] and "" or started.text):gmatch "%S+" do
     self.enforced[#self.enforced + 1] = layer
   end
   self.enforced[#self.enforced + 1] = self.proxy and "allow_host"

@@ -123,10 +123,8 @@ local function see_through(child, attendant, options)
   return complete(result, options)
 end
 
----@param given cordon.RunOptions
----@return cordon.RunResult?, cordon.Error?
-function run.run(given)
-  local options, problem = settings.resolve(require("cordon.internal.options").check(given, SHAPE))
+local function run_checked(given)
+  local options, problem = settings.resolve(given)
   problem = problem or check_delivery(options)
   if problem or not options then
     return nil, problem
@@ -144,6 +142,22 @@ function run.run(given)
   end
   local child <close> = started
   return see_through(child, attendant, options)
+end
+
+---@param given cordon.RunOptions
+---@return cordon.RunResult?, cordon.Error?
+function run.run(given)
+  return run_checked(require("cordon.internal.options").check(given, SHAPE))
+end
+
+--- Runs a plan that cordon has made for a program that it trusts, and collects the output.
+---@param arrangement cordon.internal.Arrangement
+---@return cordon.RunResult?, cordon.Error?
+function run.arranged(arrangement)
+  local function arrange()
+    return arrangement
+  end
+  return run_checked { argv = {}, sandbox = {}, isolation = "none", arranger = { arrange = arrange } }
 end
 
 return run

@@ -107,7 +107,8 @@ end
 ---@param given table
 ---@return table
 function contract.sandbox(given)
-  local options = { isolation = "native", timeout = TIMEOUT }
+  local isolation = require("cordon.internal.sandbox.settings").default_isolation()
+  local options = { isolation = isolation, timeout = TIMEOUT }
   for _, declared in ipairs(require "cordon.internal.sandbox.inputs") do
     local name = declared[1]
     local value = name ~= "env" and given[name]
@@ -120,6 +121,11 @@ function contract.sandbox(given)
     elseif value then
       options[name] = sandbox_value(declared, value)
     end
+  end
+  -- A name can come to mean another image, so the contract holds the digest.
+  if options.isolation == "container" then
+    local image, problem = require("cordon.internal.sandbox.container").inspect(options)
+    options.image = image and image.id or error(problem, 0)
   end
   if options.net == "none" and options.isolation ~= "none" then
     options.net = nil

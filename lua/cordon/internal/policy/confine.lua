@@ -250,7 +250,9 @@ function confine.paths(options, policy, case)
   options.protect = one_list(unwritable)
   guard_files(options, policy.guarded_files, site)
   -- One part of a script could otherwise move a directory of the PATH aside before the next starts.
-  if case.parts > 2 and (options.sandbox.isolation or "native") == "native" then
+  local isolation = options.sandbox.isolation
+    or require("cordon.internal.sandbox.settings").default_isolation()
+  if case.parts > 2 and isolation == "native" then
     for _, directory in ipairs(site.directories) do
       options.readonly[#options.readonly + 1] = not system.is_shared(directory) and directory or nil
     end

@@ -41,6 +41,14 @@ function cache.open(name, owner)
   return not problem and path or nil, problem
 end
 
+--- For an isolation whose command has the caller's own user. Root's `native` ones have another, and
+--- neither could use the other's files.
+---@param name string
+---@return string?, cordon.Error?
+function cache.open_for_caller(name)
+  return cache.open(require("cordon.core.runtime").uid == 0 and name .. ".root" or name)
+end
+
 --- Tells tools where the cache is, and that it is all they have when there is no network.
 ---@param env table<string, string> gains the variables that the caller has not set
 ---@param place string

@@ -47,7 +47,9 @@ return {
   {
     "isolation",
     type = "string",
-    choices = { "native", "none" },
-    help = "the boundary; native by default, and never a weaker one unasked",
+    choices = { "native", "landlock", "container", "none" },
+    help = "the boundary; CORDON_ISOLATION or native by default, and never a weaker one unasked",
   },
+  { "image", type = "string", placeholder = "NAME", help = "for a container: a local image" },
+  { "container_runtime", type = "string", placeholder = "NAME", help = "for a container: an OCI runtime, such as runsc" },
 }

@@ -4,7 +4,6 @@ local Plan = require "cordon.internal.sandbox.plan"
 local View = require "cordon.internal.sandbox.view"
 local command = require "cordon.internal.sandbox.command"
 local core = require "cordon.core.sandbox"
-local errors = require "cordon.errors"
 local fs = require "cordon.core.fs"
 local system = require "cordon.internal.sandbox.system"
 local workspace = require "cordon.internal.workspace"
@@ -13,11 +12,6 @@ local native = { offers = { allow_host = true, cache = true } }
 
 local DEFAULT_SCRATCH, DEFAULT_PIDS = 4 << 30, 4096
 local SPARE_HOME, EMPTY_WORKSPACE, ATTACHMENTS = "/home/sandbox", "/workspace", "/cordon/"
-local ALLOWED = { debug = core.ALLOW_DEBUG, namespaces = core.ALLOW_NAMESPACES }
-
---- What the kernel has turned out to lack. Specs set them to stand for older kernels.
----@type { layers_on_disk?: boolean, landlock_abi?: integer }
-native.kernel = {}
 
 local function is_plain_place(path)
   local top = path:match "^/([^/]+)"
@@ -50,7 +44,7 @@ local function workspace_step(site, target)
     return source and { name = "write", target = target, source = source, disk = source }, problem
   end
   local step = { name = "overlay", target = target, source = source }
-  if site.shared or native.kernel.layers_on_disk then
+  if site.shared or system.kernel.layers_on_disk then
     step.layers, problem = workspace.layers(site.workspace, system.stand_in())
     site.on_disk = true
   end
@@ -75,21 +69,6 @@ local function add_workspace(view, plan, site, at)
   end
 end
 
-local function add_grants(view, settings)
-  for _, name in ipairs { "write", "read" } do
-    for _, path in ipairs(settings[name]) do
-      local problem = view:grant(path, name == "write")
-      if problem then
-        return problem
-      end
-    end
-  end
-  local resolver = settings.net == "host" and fs.realpath "/etc/resolv.conf"
-  if resolver and not system.is_shared(resolver) then
-    return view:grant("/etc/resolv.conf", false)
-  end
-end
-
 local function add_attachments(view, settings, site, at)
   local list, problem = require("cordon.internal.sandbox.attachments").list(settings.attach)
   for _, entry in ipairs(list or {}) do
@@ -107,11 +86,8 @@ local function add_attachments(view, settings, site, at)
 end
 
 -- Hides a directory of cordon's own. Where the command could make it, it is made first.
-local function conceal(view, path, what)
+local function conceal(view, path)
   local inside = view:shown_under(path)
-  if inside and what then
-    return errors.refused("forbidden_grant", ("%s lies in %s"):format(inside, what))
-  end
   for place, writable in pairs(view:places_of(path)) do
     if writable and not fs.exists(path, false) then
       local _, problem = require("cordon.fs").mkdir(path, { parents = true, mode = "700" })
@@ -125,19 +101,13 @@ local function conceal(view, path, what)
   end
 end
 
--- The real path of something that may not exist yet.
-local function foresee(path)
-  local parent, name = path:match "^(.*)/([^/]+)$"
-  return fs.realpath(path) or (parent == "" and path or foresee(parent) .. "/" .. name)
-end
-
 local function add_guards(view, settings, site, at)
   if settings.hide[1] or settings.readonly[1] then
     require("cordon.internal.sandbox.guards").add(view, settings, site, at)
   end
-  local state = require("cordon.internal.state").path()
-  local problem = state and conceal(view, foresee(state), "cordon's state, which no sandbox sees")
-  return problem or conceal(view, foresee(require("cordon.internal.temp").usual_root()))
+  local state, problem = view:check_state()
+  problem = problem or (state and conceal(view, state))
+  return problem or conceal(view, system.foresee(require("cordon.internal.temp").usual_root()))
 end
 
 -- Neither module is loaded for a run that does not ask for it.
@@ -150,20 +120,12 @@ local function add_services(view, plan, env, settings, site, at)
   return require("cordon.internal.sandbox.network").add(view, env, settings, site)
 end
 
-local function kind_of(settings)
-  local kind = core.NAMESPACES | (settings.net == "host" and core.HOST_NETWORK or 0)
-  for _, name in ipairs(settings.allow_syscalls) do
-    kind = kind | ALLOWED[name]
-  end
-  return kind
-end
-
 ---@param settings cordon.internal.Settings
 ---@param site cordon.internal.Site
 ---@return cordon.internal.Arrangement?, cordon.Error?
 function native.arrange(settings, site)
   local plan, view, at = Plan.new(), View.new(), places(settings, site)
-  local problem = add_workspace(view, plan, site, at) or add_grants(view, settings)
+  local problem = add_workspace(view, plan, site, at) or view:grant_all(settings)
   if not view:has(at.home) and at.home ~= at.workspace then
     view:add { name = "private", target = at.home }
   end
@@ -185,9 +147,8 @@ function native.arrange(settings, site)
   command.describe(plan, resolved, settings, at)
   plan:set("scratch", settings.scratch or DEFAULT_SCRATCH)
   plan:set("pids", settings.pids or DEFAULT_PIDS)
-  plan:set("landlock_abi", native.kernel.landlock_abi)
   view:describe(plan)
-  return { kind = kind_of(settings), plan = plan, at = at, prepare = prepare }
+  return { kind = system.kind(core.NAMESPACES, settings), plan = plan, at = at, prepare = prepare }
 end
 
 --- Changes what `arrange` will do, if the failure names a slower way. Returns whether it did.
@@ -195,8 +156,8 @@ end
 ---@param site cordon.internal.Site
 ---@return boolean
 function native.adapt(failure, site)
-  if failure.word == "needs_disk" and not native.kernel.layers_on_disk then
-    native.kernel.layers_on_disk = true
+  if failure.word == "needs_disk" and not system.kernel.layers_on_disk then
+    system.kernel.layers_on_disk = true
   elseif failure.word ~= "needs_copy" then
     return false
   elseif site.git and failure.text == site.git.path then

@@ -14,6 +14,14 @@ local CAPTURE_LIMIT = 10 * 1024 * 1024
 function results.read(process, path, limit)
   local fs = require "cordon.fs"
   local inside = fs.absolute(path, process.at.workspace)
+  local mounts = process.arrangement.mounts
+  if mounts then
+    local _, outside = require("cordon.internal.sandbox.mounts").find(mounts, inside)
+    if not outside then
+      return nil, require("cordon.errors").new("not_found", path .. " went with the container")
+    end
+    inside = outside
+  end
   local options = { limit = limit or CAPTURE_LIMIT, beneath = process.root or "/" }
   return fs.read(inside:sub(2), options)
 end

@@ -27,6 +27,8 @@ local settings = {}
 ---@field pids? integer
 ---@field allow_syscalls? ("debug"|"namespaces")[]
 ---@field isolation? string
+---@field image? string
+---@field container_runtime? string
 
 ---@class cordon.CommandOptions: cordon.SandboxOptions
 ---@field argv string[]|fun(at: cordon.Places): string[]
@@ -60,6 +62,7 @@ local settings = {}
 ---@field scratch? integer
 ---@field terminal? boolean the command gets a terminal of its own
 ---@field shows_on_terminal? boolean its stdout or stderr is a terminal
+---@field arranger? cordon.internal.Isolation in place of the one that is named
 ---@field commits? boolean the workspace may be committed
 
 local AMOUNT = "number|string"
@@ -79,6 +82,8 @@ local SANDBOX = {
   pids = "integer",
   allow_syscalls = "table",
   isolation = "string",
+  image = "string",
+  container_runtime = "string",
 }
 
 local COMMAND = setmetatable({
@@ -185,6 +190,13 @@ local function merge(base, given)
   return merged
 end
 
+--- The machine's own default, or `native`.
+---@return string
+function settings.default_isolation()
+  local named = os.getenv "CORDON_ISOLATION"
+  return named ~= "" and named or "native"
+end
+
 --- Raises on misuse. What a user of a recipe could have caused is returned.
 ---@param given table whose keys and types have been checked
 ---@return cordon.internal.Settings?, cordon.Error?
@@ -194,7 +206,7 @@ function settings.resolve(given)
   end
   local base = given.sandbox or task.context().sandbox
   local merged = merge(require("cordon.internal.options").check(base, SANDBOX), given)
-  merged.isolation = merged.isolation or "native"
+  merged.isolation = merged.isolation or settings.default_isolation()
   for _, name in ipairs(POSITIVE) do
     if merged[name] and merged[name] <= 0 then
       local flag = name:gsub("_", "-")

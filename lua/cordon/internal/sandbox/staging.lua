@@ -6,8 +6,10 @@ local workspace = require "cordon.internal.workspace"
 
 local staging = {}
 
-local function place_workspace(site)
-  if site.source and site.mode == "rw" then
+local function place_workspace(settings, site, base, enforces)
+  if not site.source and not settings.export and settings.changes == false then
+    return base .. "/workspace", select(2, fs.mkdir(base .. "/workspace"))
+  elseif site.source and (site.mode == "rw" or (site.mode == "ro" and enforces and not settings.attach)) then
     return site.source
   end
   local holder, problem = site.workspace, nil
@@ -53,7 +55,11 @@ local function copy_in(entry, target)
   return fs.copy(entry.path, target, { sync = false })
 end
 
-local function attach(entry, site, at, base)
+local function attach(entry, site, at, base, enforces)
+  if enforces and entry.path and not entry.into then
+    at[entry.name] = entry.path
+    return true
+  end
   local target = entry.into and at.workspace .. "/" .. entry.into or base .. "/" .. entry.name
   at[entry.name] = target
   if entry.into then
@@ -71,23 +77,24 @@ end
 
 ---@param settings cordon.internal.Settings
 ---@param site cordon.internal.Site
+---@param enforces? boolean the isolation can keep a directory read-only, so that needs no copy
 ---@return cordon.Places?, cordon.Error?
-function staging.lay_out(settings, site)
+function staging.lay_out(settings, site, enforces)
   local list, problem = require("cordon.internal.sandbox.attachments").list(settings.attach or {})
   local base, directory
   if list then
     base, problem = site:temp_dir()
   end
   if base then
-    directory, problem = place_workspace(site)
+    directory, problem = place_workspace(settings, site, base, enforces)
   end
-  if not (list and directory) then
+  if problem or not list then
     return nil, problem
   end
   local at = { workspace = directory, home = base .. "/home", tmp = base .. "/tmp" }
   problem = select(2, fs.mkdir(at.home)) or select(2, fs.mkdir(at.tmp))
   for _, entry in ipairs(list) do
-    problem = problem or select(2, attach(entry, site, at, base))
+    problem = problem or select(2, attach(entry, site, at, base, enforces))
   end
   return not problem and at or nil, problem
 end

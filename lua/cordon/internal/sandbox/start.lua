@@ -10,6 +10,10 @@ local task = require "cordon.task"
 ---@field kind integer what the launcher must prepare
 ---@field plan cordon.internal.Plan
 ---@field at cordon.Places
+---@field mounts? table[] where the host has what the command sees, if not at the same paths
+---@field enforced? string[] in place of the layers that init names
+--- Gives the ENDED message to believe.
+---@field conclude? fun(process: cordon.Process, message: table): cordon.core.Message?, cordon.Error?
 ---@field prepare? fun(process: cordon.Process): cordon.Error? called before the plan is sent
 
 ---@class cordon.internal.Isolation
@@ -18,10 +22,11 @@ local task = require "cordon.task"
 ---@field arrange fun(...): cordon.internal.Arrangement?, cordon.Error?
 ---@field adapt? fun(failure: cordon.core.Message, site: cordon.internal.Site): boolean
 
-local ISOLATIONS = { native = true, none = true }
+local ISOLATIONS = { native = true, landlock = true, container = true, none = true }
 local STREAMS = { "stdin", "stdout", "stderr" }
 local HINTS = {
-  sandbox_unavailable = "`cordon doctor` says what this machine lacks, and how to get it",
+  sandbox_unavailable = "`cordon doctor` says what this machine lacks, and how to get it; "
+    .. "without user namespaces, --isolation landlock or CORDON_ISOLATION=landlock may serve",
   cannot_lend = "run cordon as the directory's owner, or use a workspace with --commit",
 }
 
@@ -91,7 +96,7 @@ local function attempt(process, isolation, settings, deadline, ends)
   elseif task.cancelled() then
     task.yield()
   end
-  process.at = arrangement.at
+  process.at, process.arrangement = arrangement.at, arrangement
   local sent, failure = send_plan(process, arrangement, deadline, ends)
   if not sent then
     return nil, failure
@@ -114,6 +119,9 @@ end
 
 local function unoffered(isolation, settings)
   local offers = isolation.offers or {}
+  if (settings.image or settings.container_runtime) and settings.isolation ~= "container" then
+    return errors.usage("invalid", "--image and --container-runtime need --isolation container")
+  end
   local flag = settings.allow_host[1] and not offers.allow_host and "--allow-host"
     or settings.cache and not offers.cache and "--cache"
   local message = flag and ("isolation %s cannot enforce %s"):format(settings.isolation, flag)
@@ -142,7 +150,7 @@ return function(process, settings, stdio)
   if problem then
     return nil, problem
   end
-  local isolation = require("cordon.internal.sandbox." .. settings.isolation)
+  local isolation = settings.arranger or require("cordon.internal.sandbox." .. settings.isolation)
   problem = unoffered(isolation, settings)
   if problem then
     return nil, problem

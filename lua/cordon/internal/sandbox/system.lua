@@ -1,8 +1,13 @@
 -- Facts about this machine that shape every sandbox.
 
+local core = require "cordon.core.sandbox"
 local runtime = require "cordon.core.runtime"
 
 local system = {}
+
+--- What the kernel has turned out to lack. Specs set them to stand for older kernels.
+---@type { layers_on_disk?: boolean, landlock_abi?: integer }
+system.kernel = {}
 
 -- What every sandbox can read. host/sandbox/program/root.c has the same list.
 local TOP = { usr = true, etc = true, bin = true, sbin = true }
@@ -39,10 +44,31 @@ end
 --- Who must own what a `native` sandbox writes to, where that is not the caller.
 ---@return { uid: integer, gid: integer }?
 function system.stand_in()
-  local id = require("cordon.core.sandbox").STAND_IN
+  local id = core.STAND_IN
   if runtime.uid == 0 and is_mapped("/proc/self/uid_map", id) then
     return is_mapped("/proc/self/gid_map", id) and { uid = id, gid = id } or nil
   end
+end
+
+--- The real path of something that may not exist yet.
+---@param path string absolute and normal
+---@return string
+function system.foresee(path)
+  local parent, name = path:match "^(.*)/([^/]+)$"
+  local real = require("cordon.core.fs").realpath(path)
+  return real or (parent == "" and path or system.foresee(parent) .. "/" .. name)
+end
+
+--- What the launcher must prepare.
+---@param boundary integer
+---@param settings cordon.internal.Settings
+---@return integer
+function system.kind(boundary, settings)
+  local kind = boundary | (settings.net == "host" and core.HOST_NETWORK or 0)
+  for _, name in ipairs(settings.allow_syscalls) do
+    kind = kind | (name == "debug" and core.ALLOW_DEBUG or core.ALLOW_NAMESPACES)
+  end
+  return kind | ((system.kernel.landlock_abi or -1) + 1) << core.ABI_SHIFT
 end
 
 return system

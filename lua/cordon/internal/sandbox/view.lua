@@ -1,4 +1,4 @@
--- What a `native` sandbox sees: a set of mounts, put in the order in which they must be made.
+-- What a sandbox sees of the host's files, and the order in which mounts must show it.
 
 local Plan = require "cordon.internal.sandbox.plan"
 local errors = require "cordon.errors"
@@ -19,7 +19,7 @@ local contains = system.contains
 ---@class cordon.internal.View
 ---@field steps cordon.internal.Step[]
 ---@field package shown cordon.internal.Step[] those that show the host's files
----@field package guards cordon.internal.Step[] those that cover a part of another
+---@field guards cordon.internal.Step[] those that cover a part of another
 local View = {}
 View.__index = View
 
@@ -124,6 +124,41 @@ function View:grant(path, writable)
   end
 end
 
+--- Adds what `read`, `write` and `net` ask for.
+---@param settings cordon.internal.Settings
+---@return cordon.Error?
+function View:grant_all(settings)
+  for _, name in ipairs { "write", "read" } do
+    for _, path in ipairs(settings[name]) do
+      local problem = self:grant(path, name == "write")
+      if problem then
+        return problem
+      end
+    end
+  end
+  local resolver = settings.net == "host" and fs.realpath "/etc/resolv.conf"
+  if resolver and not system.is_shared(resolver) then
+    return self:grant("/etc/resolv.conf", false)
+  end
+end
+
+--- The real path of cordon's state, which must be hidden. Refuses a grant inside it.
+---@return string?, cordon.Error?
+function View:check_state()
+  local state = require("cordon.internal.state").path()
+  state = state and system.foresee(state)
+  local inside = state and self:shown_under(state)
+  local message = inside and inside .. " lies in cordon's state, which no sandbox sees"
+  return state, message and errors.refused("forbidden_grant", message)
+end
+
+--- A toolchain's directory may have been named before the whole toolchain was.
+---@param step cordon.internal.Step
+---@return boolean?
+function View:is_needless(step)
+  return step.is_toolchain and self:has(step.target:match "^(.*)/")
+end
+
 --- Each place at which the host's `path` can be seen, and whether it can be changed there.
 ---@param path string
 ---@return table<string, boolean>
@@ -174,8 +209,7 @@ function View:describe(plan)
       if step.layers then
         plan:add("layers", step.layers)
       end
-      -- A toolchain's directory may have been named before the whole toolchain was.
-      if not (step.is_toolchain and self:has(step.target:match "^(.*)/")) then
+      if not self:is_needless(step) then
         plan:add(step.name, step.target, step.source, step.flags)
       end
     end

@@ -6,7 +6,7 @@ local task = require "cordon.task"
 
 local sandbox = {}
 
-local DEFAULTS = { timeout = 10, memory = 2 << 30, isolation = "native" }
+local DEFAULTS = { timeout = 10, memory = 2 << 30 }
 
 local function check_writes(paths, workspace)
   for _, path in ipairs(paths) do
@@ -36,7 +36,7 @@ end
 ---@param finding cordon.Finding
 ---@return cordon.SandboxOptions?, cordon.Error?
 function sandbox.of(finding)
-  local options = {}
+  local options = { isolation = require("cordon.internal.sandbox.settings").default_isolation() }
   for _, source in ipairs { DEFAULTS, task.context().sandbox or {} } do
     for name, value in pairs(source) do
       options[name] = value

@@ -18,6 +18,10 @@
 ---@field HOST_NETWORK integer
 ---@field ALLOW_DEBUG integer
 ---@field ALLOW_NAMESPACES integer
+---@field LANDLOCK integer
+---@field CONTAINED integer
+---@field ABI_SHIFT integer
+---@field decode fun(bytes: string): cordon.core.Message?
 ---@field STAND_IN integer
 ---@field start_launcher fun(): cordon.core.Work
 ---@field create fun(kind: integer): cordon.core.Descriptor?, cordon.Error?

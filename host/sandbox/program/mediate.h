@@ -1,0 +1,23 @@
+/* Isolation `landlock`: answers the system calls that Landlock lets through and that a filter cannot
+ * judge alone, because their answer depends on which file or which process they name. */
+
+#ifndef CD_SANDBOX_PROGRAM_MEDIATE_H
+#define CD_SANDBOX_PROGRAM_MEDIATE_H
+
+#include "sandbox/program/sandbox.h"
+
+#include <linux/seccomp.h>
+
+enum {
+    MEDIATE_PROCEED = 1,  /* let the kernel carry it out */
+    MEDIATE_NOT_MINE = 2, /* another function knows this call */
+};
+
+/* Answers one call that waits on `self->listener`. */
+void mediate(const sandbox *self);
+
+/* Each gives 0, a negative errno value, or one of the above. */
+int mediate_file_call(const sandbox *self, const struct seccomp_notif *call);
+int mediate_process_call(const sandbox *self, const struct seccomp_notif *call);
+
+#endif

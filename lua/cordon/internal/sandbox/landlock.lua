@@ -1,0 +1,197 @@
+-- Isolation `landlock`, for machines without user namespaces: Landlock, seccomp and a subreaper,
+-- with the workspace copied. There are no mounts, so rules can only add rights, never cut a hole.
+
+local Plan = require "cordon.internal.sandbox.plan"
+local View = require "cordon.internal.sandbox.view"
+local command = require "cordon.internal.sandbox.command"
+local core = require "cordon.core.sandbox"
+local errors = require "cordon.errors"
+local fs = require "cordon.fs"
+local staging = require "cordon.internal.sandbox.staging"
+local system = require "cordon.internal.sandbox.system"
+
+local contains = system.contains
+
+local landlock = { offers = { cache = true } }
+
+local function unenforceable(what)
+  local message = "isolation landlock cannot enforce " .. what
+  return errors.usage("unenforceable", message, "isolation native can")
+end
+
+local function check_options(settings)
+  if settings.pids then
+    return unenforceable "--pids"
+  elseif table.concat(settings.allow_syscalls):find "namespaces" then
+    return unenforceable "--allow-syscalls namespaces"
+  end
+end
+
+local function holds_any(directory, paths)
+  for _, path in ipairs(paths) do
+    if contains(directory, path) then
+      return path
+    end
+  end
+end
+
+-- Allows all under `path` but the hidden: the directories on the way to those can only be listed.
+local function allow_around(plan, path, hidden, flags)
+  local held = holds_any(path, hidden)
+  if not held then
+    plan:add("read", path, nil, flags)
+  elseif not holds_any(held, { path }) then
+    plan:add("list", path, nil, flags)
+    for _, name in ipairs(fs.list(path) or {}) do
+      -- A link is passed over here, and leads only to what some rule allows.
+      allow_around(plan, path .. "/" .. name, hidden, Plan.OPTIONAL)
+    end
+  end
+end
+
+-- The copy is the command's alone, so what must be hidden there can simply be left out.
+local function remove_from_copy(site, at, path)
+  local relative = path:sub(#site.source + 2)
+  if site.shared or relative == "" then
+    return unenforceable("the hiding of " .. path)
+  end
+  site.stubs[#site.stubs + 1] = relative
+  return select(2, fs.remove(at.workspace .. "/" .. relative, { recursive = true }))
+end
+
+local function real_paths(paths, site)
+  local found = {}
+  for _, path in ipairs(paths) do
+    local known = site.source or path:byte() == 47
+    found[#found + 1] = known and fs.realpath(fs.absolute(path, site.source)) or nil
+  end
+  return found
+end
+
+local function check_writable(view, hidden, frozen)
+  for _, step in ipairs(view.steps) do
+    local path = step.name == "write" and (holds_any(step.source, hidden) or holds_any(step.source, frozen))
+    if path then
+      return unenforceable(("the protection of %s inside the writable %s"):format(path, step.source))
+    end
+  end
+end
+
+local function guard(view, settings, site, at)
+  local hidden, frozen = real_paths(settings.hide, site), real_paths(settings.readonly, site)
+  local copied = site.source and at.workspace ~= site.source
+  for _, path in ipairs(hidden) do
+    if system.is_shared(path) or view:shown_under(path) then
+      return nil, unenforceable("the hiding of " .. path)
+    end
+  end
+  local state, refusal = view:check_state()
+  if refusal then
+    return nil, refusal
+  elseif copied and site.mode ~= "ro" and holds_any(site.source, frozen) then
+    return nil, unenforceable "read-only paths inside the workspace"
+  end
+  hidden[#hidden + 1] = state
+  for _, path in ipairs(copied and hidden or {}) do
+    local problem = contains(site.source, path) and remove_from_copy(site, at, path)
+    if problem then
+      return nil, problem
+    end
+  end
+  hidden[#hidden + 1] = system.foresee(require("cordon.internal.temp").usual_root())
+  return hidden, check_writable(view, hidden, frozen)
+end
+
+-- Programs look for their toolchains in the home directory, which here has another path.
+local function furnish_home(view, at)
+  local home = fs.home()
+  for _, step in ipairs(view.steps) do
+    local is_file = step.name == "file"
+    if home and (step.is_toolchain or is_file) and contains(home, step.target) then
+      local path = at.home .. step.target:sub(#home + 1)
+      fs.mkdir(fs.dirname(path), { parents = true })
+      if fs.realpath(fs.dirname(path)) == fs.dirname(path) then
+        local _ = is_file and fs.append(path, step.source) or fs.symlink(step.source, path)
+      end
+    end
+  end
+end
+
+local function add_workspace(view, plan, site, at)
+  if at.workspace == site.source then
+    local name = site.mode == "rw" and "write" or "read"
+    view:show { name = name, target = site.source, source = site.source, flags = Plan.LENT }
+  else
+    plan:add(site.mode == "ro" and "read" or "write", at.workspace)
+  end
+  local git = site.source and fs.stat(site.source .. "/.git", { follow = false })
+  if git and git.kind == "file" then
+    site.git_is_read_only = true
+    return require("cordon.internal.sandbox.worktree").add(view, site)
+  end
+end
+
+local function describe_rules(plan, view, hidden, at, settings)
+  for _, step in ipairs(view.steps) do
+    if step.name == "read" and not view:is_needless(step) then
+      allow_around(plan, step.source, hidden, step.flags)
+    elseif step.name == "write" then
+      plan:add("write", step.source, nil, step.flags)
+    end
+  end
+  for name, path in pairs(at) do
+    if name ~= "workspace" then
+      plan:add((name == "home" or name == "tmp") and "write" or "read", path)
+    end
+  end
+  if settings.scratch then
+    plan:set("scratch", settings.scratch)
+    plan:add("disk", fs.dirname(at.home))
+  end
+end
+
+local function add_cache(plan, env, settings, at)
+  local cache = require "cordon.internal.sandbox.cache"
+  local path, problem = cache.open_for_caller(settings.cache)
+  if not path then
+    return problem
+  end
+  plan:add("write", path)
+  cache.announce(env, path, settings)
+  return select(2, fs.symlink(path, at.home .. "/.cache"))
+end
+
+---@param settings cordon.internal.Settings
+---@param site cordon.internal.Site
+---@return cordon.internal.Arrangement?, cordon.Error?
+function landlock.arrange(settings, site)
+  local plan, view, refusal = Plan.new(), View.new(), check_options(settings)
+  if refusal then
+    return nil, refusal
+  end
+  local at, problem = staging.lay_out(settings, site, true)
+  problem = problem or add_workspace(view, plan, site, at) or view:grant_all(settings)
+  if problem or not at then
+    return nil, problem
+  end
+  local resolved, invalid = command.resolve(settings, at)
+  if not resolved then
+    return nil, invalid
+  elseif settings.toolchains ~= "none" then
+    require("cordon.internal.sandbox.toolchains").add(view, resolved, settings, site)
+    furnish_home(view, at)
+  end
+  local hidden, failure = guard(view, settings, site, at)
+  failure = failure or (settings.cache and add_cache(plan, resolved.env, settings, at))
+  if failure or not hidden then
+    return nil, failure
+  end
+  command.describe(plan, resolved, settings, at)
+  describe_rules(plan, view, hidden, at, settings)
+  if settings.scratch and site.source and at.workspace ~= site.source then
+    plan:add("disk", at.workspace)
+  end
+  return { kind = system.kind(core.LANDLOCK, settings), plan = plan, at = at }
+end
+
+return landlock

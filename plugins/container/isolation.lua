@@ -1,0 +1,158 @@
+-- Isolation `container`, over Podman or Docker.
+
+local cordon = require "cordon"
+
+local container = {}
+
+---@alias cordon.EngineCall fun(argv: string[]): cordon.RunResult?, cordon.Error?
+
+local OWNER_LABEL = "cordon.owner"
+local swept = false
+
+local function find_engine()
+  local named = os.getenv "CORDON_CONTAINER_ENGINE"
+  if named and named ~= "" then
+    return cordon.fs.which(named)
+  end
+  return cordon.fs.which "podman" or cordon.fs.which "docker"
+end
+
+local function is_podman(engine)
+  return cordon.fs.basename(engine):find "podman" ~= nil
+end
+
+-- Gives what the engine printed.
+local function ask(call, words)
+  local engine = find_engine()
+  if not engine then
+    local hint = "install Podman or Docker, or name one in CORDON_CONTAINER_ENGINE"
+    return nil, cordon.errors.new("sandbox_unavailable", "there is no container engine", hint)
+  end
+  local result, problem = call { engine, table.unpack(words) }
+  if result and result.code ~= 0 then
+    cordon.task.yield() -- raises if the call was cut short
+    local message = ("%s %s: %s"):format(cordon.fs.basename(engine), words[1], result.stderr)
+    return nil, cordon.errors.new("sandbox_unavailable", (message:gsub("%s+$", "")))
+  end
+  return result and result.stdout, problem
+end
+
+--- The digest and the variables of an image that is already on this machine.
+---@param call cordon.EngineCall
+---@param image string
+---@return { id: string, env: string[] }?, cordon.Error?
+function container.inspect(call, image)
+  local text, problem = ask(call, { "image", "inspect", "--", image })
+  local found = text and (cordon.json.decode(text) or {})[1]
+  if not found then
+    problem = problem or cordon.errors.new("sandbox_failed", "cannot read the image's description")
+    problem.hint = problem.hint or "cordon never pulls; fetch the image " .. image .. " first"
+    return nil, problem
+  end
+  local env = found.Config and found.Config.Env
+  return { id = "sha256:" .. found.Id:gsub("^sha256:", ""), env = type(env) == "table" and env or {} }
+end
+
+local function removal(name)
+  local podman = is_podman(find_engine() or "")
+  return podman and { "rm", "-fv", "--time=0", name } or { "rm", "-fv", name }
+end
+
+-- Removes the containers of hosts that were killed: no one holds their directories any more.
+local function sweep(call, root)
+  local filter = ("--filter=label=%s=%s"):format(OWNER_LABEL, root)
+  for name in (ask(call, { "ps", "--all", "--format={{.Names}}", filter }) or ""):gmatch "%S+" do
+    local owner = root .. "/" .. name:gsub("^cordon%-", "")
+    local exists = cordon.fs.exists(owner)
+    local lock <close> = exists and cordon.fs.lock(owner, { wait = false })
+    if lock or not exists then
+      ask(call, removal(name))
+    end
+  end
+end
+
+local function field(text)
+  return '"' .. text:gsub('"', '""') .. '"'
+end
+
+-- An engine makes only the top of a mount read-only, so the mounts under one are left out.
+local function mount_flag(mount)
+  local source, target = field("source=" .. mount.source), field("target=" .. mount.target)
+  local recursion = is_podman(find_engine() or "") and "bind-nonrecursive" or "bind-recursive=disabled"
+  return ("--mount=type=bind,%s,%s%s"):format(source, target, mount.writable and "" or ",readonly," .. recursion)
+end
+
+-- An engine's own defaults can be more than the caller may have.
+local function add_limits(words)
+  local limits <close> = assert(io.open "/proc/self/limits")
+  local text = limits:read("a"):gsub("unlimited", "-1")
+  for name, line in pairs { nofile = "open files", nproc = "processes" } do
+    words[#words + 1] = ("--ulimit=%s=%s:%s"):format(name, text:match(line .. "%s+(%S+)%s+(%S+)"))
+  end
+end
+
+-- Under a rootless engine, the container's root is the caller.
+local function user_of(call, engine, job)
+  local owner = assert(cordon.fs.stat(job.owner))
+  local rootless = is_podman(engine)
+    or (ask(call, { "info", "--format={{.SecurityOptions}}" }) or ""):find "rootless"
+  return rootless and "0:0" or ("%d:%d"):format(owner.uid, owner.gid)
+end
+
+--- Makes the container, and gives the command that starts it with its streams attached.
+---@param call cordon.EngineCall
+---@param job cordon.Container
+---@return string[]?, cordon.Error?
+function container.create(call, job)
+  local engine, root = assert(find_engine()), cordon.fs.dirname(job.owner)
+  if not swept then
+    swept = true
+    sweep(call, root)
+  end
+  local words = {
+    "create",
+    "--name=" .. job.name,
+    ("--label=%s=%s"):format(OWNER_LABEL, root),
+    "--pull=never",
+    "--read-only",
+    "--cap-drop=all",
+    "--security-opt=no-new-privileges",
+    "--network=" .. (job.network and "host" or "none"),
+    "--pids-limit=" .. job.pids,
+    "--user=" .. user_of(call, engine, job),
+    "--hostname=cordon",
+    "--log-driver=none",
+    "--no-healthcheck",
+    "--interactive",
+    "--tty=" .. tostring(job.terminal),
+    "--workdir=/",
+    "--entrypoint=" .. job.argv[1],
+  }
+  words[#words + 1] = job.runtime and "--runtime=" .. job.runtime
+  if is_podman(engine) then
+    table.move({ "--read-only-tmpfs=false", "--image-volume=ignore" }, 1, 2, #words + 1, words)
+  end
+  add_limits(words)
+  for _, mount in ipairs(job.mounts) do
+    words[#words + 1] = mount_flag(mount)
+  end
+  words[#words + 1] = job.image
+  table.move(job.argv, 2, #job.argv, #words + 1, words)
+  local made, problem = ask(call, words)
+  return made and { engine, "start", "--attach", "--interactive", "--detach-keys=", job.name }, problem
+end
+
+--- Gives true once the engine confirms that the container does not exist.
+---@param call cordon.EngineCall
+---@param job cordon.Container
+---@return true?, cordon.Error?
+function container.remove(call, job)
+  local _, refusal = ask(call, removal(job.name))
+  local left, problem = ask(call, { "ps", "--all", "--quiet", "--filter=name=" .. job.name })
+  if left == "" then
+    return true
+  end
+  return nil, problem or refusal or cordon.errors.new("exists", "the engine still lists it")
+end
+
+return container
