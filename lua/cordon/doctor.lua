@@ -34,7 +34,7 @@ end
 local function try(script, options)
   options = options or {}
   options.argv, options.sandbox, options.timeout = { "/bin/sh", "-c", script }, {}, 10
-  options.isolation, options.toolchains = "native", "none"
+  options.isolation, options.toolchains = options.isolation or "native", "none"
   local result, problem = cordon.run(options)
   return result and result.code == 0 and result, problem or result and result.stderr
 end
@@ -116,8 +116,16 @@ local function try_cgroup()
   )
 end
 
+local function try_landlock_isolation()
+  local ran, problem = try("! touch /dev/null", { isolation = "landlock" })
+  local present = ran and "works without namespaces, and enforces " .. table.concat(ran.enforced, ", ")
+  local absent = cordon.errors.is(problem) and problem.message or "it does not hold here"
+  local hint = "use Linux 5.13 or later, with landlock in the kernel's lsm= list"
+  return finding("isolation_landlock", ran, present, absent, hint)
+end
+
 --- Tries everything. `ok` says whether the default isolation works.
----@return { ok: boolean, checks: cordon.Finding[] }
+---@return { ok: boolean, isolation: string, checks: cordon.Finding[] }
 function doctor.examine()
   local ran, problem = try "true"
   local present = "user, mount, PID, network, IPC and UTS namespaces, with a new root and /proc"
@@ -129,7 +137,13 @@ function doctor.examine()
       checks[#checks + 1] = probe()
     end
   end
-  return { ok = checks[1].ok, checks = checks }
+  checks[#checks + 1] = try_landlock_isolation()
+  local default = require("cordon.internal.sandbox.settings").default_isolation()
+  local works = { native = checks[1].ok, landlock = checks[#checks].ok }
+  if works.landlock and not works.native then
+    checks[1].hint = checks[1].hint .. "; or set CORDON_ISOLATION=landlock"
+  end
+  return { ok = works[default] or false, isolation = default, checks = checks }
 end
 
 --- The AppArmor profile that lets this installation make user namespaces.

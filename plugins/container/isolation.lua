@@ -82,13 +82,20 @@ local function mount_flag(mount)
   return ("--mount=type=bind,%s,%s%s"):format(source, target, mount.writable and "" or ",readonly," .. recursion)
 end
 
+local function read_number(path, pattern)
+  local file <close> = io.open(path)
+  return math.tointeger(tonumber(file and file:read("a"):match(pattern) or "")) or math.maxinteger
+end
+
 -- An engine's own defaults can be more than the caller may have.
 local function add_limits(words)
-  local limits <close> = assert(io.open "/proc/self/limits")
-  local text = limits:read("a"):gsub("unlimited", "-1")
-  for name, line in pairs { nofile = "open files", nproc = "processes" } do
-    words[#words + 1] = ("--ulimit=%s=%s:%s"):format(name, text:match(line .. "%s+(%S+)%s+(%S+)"))
-  end
+  local files = read_number("/proc/self/limits", "open files%s+%S+%s+(%d+)")
+  local processes = math.min(
+    read_number("/proc/self/limits", "processes%s+%S+%s+(%d+)"),
+    read_number("/proc/sys/kernel/pid_max", "%d+")
+  )
+  words[#words + 1] = ("--ulimit=nofile=%d:%d"):format(files, files)
+  words[#words + 1] = ("--ulimit=nproc=%d:%d"):format(processes, processes)
 end
 
 -- Under a rootless engine, the container's root is the caller.
