@@ -14,6 +14,7 @@ local check = require("cordon.internal.options").check
 ---@field approve_command string
 ---@field isolation? string
 ---@field enforced? string[]
+---@field network? cordon.NetworkEntry[]
 
 ---@class cordon.mcp.Result
 ---@field content table[]
@@ -24,6 +25,7 @@ local check = require("cordon.internal.options").check
 ---@field status cordon.mcp.Status
 ---@field isolation? string
 ---@field enforced? string[]
+---@field network? cordon.NetworkEntry[]
 
 ---@alias cordon.mcp.OnProgress fun(progress: number, total?: number, message?: string)
 

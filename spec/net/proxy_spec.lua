@@ -252,6 +252,19 @@ describe("--allow-host", function()
     )
   end)
 
+  it("holds for an MCP server, whose result tells of it", function()
+    local fixture = require "support.mcp"
+    local options = fixture.open({}, { allow_host = { server.host } })
+    local first = ('curl -s %s %s >&2; exec "$@"'):format(server.url, canary.url)
+    options.argv = { "sh", "-c", first, "sh", table.unpack(options.argv) }
+    options.read = { fixture.script }
+    local listing = assert(task.with({ reporter = {} }, cordon.mcp.list, options))
+    local expected =
+      { entry("127.0.0.1", server.port, true), entry("127.0.0.1", canary.port, false) }
+    assert.same(expected, listing.network)
+    assert.same({}, canary:seen "connected")
+  end)
+
   it("is refused where it cannot hold", function()
     local function code(options)
       options.argv, options.allow_host = { "true" }, options.allow_host or { "a.invalid" }

@@ -192,6 +192,7 @@ local function present(self, verdict, result)
     status = verdict.status,
     isolation = process.isolation,
     enforced = process.enforced and json.array(process.enforced),
+    network = process.proxy and json.copy(process.proxy.ledger.entries),
   }
 end
 
@@ -259,6 +260,7 @@ function Client:list()
     approve_command = require("cordon.internal.mcp.words").approve_command(self.server),
     isolation = process.isolation,
     enforced = process.enforced and json.array(process.enforced),
+    network = process.proxy and json.copy(process.proxy.ledger.entries),
   }
 end
 

@@ -1,6 +1,7 @@
 -- The headers in which a stateless request repeats parts of its body, for gateways to route by.
 
 local json = require "cordon.json"
+local references = require "cordon.internal.schema.references"
 local rpc = require "cordon.internal.mcp.rpc"
 
 local headers = {}
@@ -9,16 +10,6 @@ local MARK = "x-mcp-header"
 local NAMED = { ["tools/call"] = "name", ["prompts/get"] = "name", ["resources/read"] = "uri" }
 local PRIMITIVE = { string = true, integer = true, boolean = true }
 local SAFE_INTEGER = (1 << 53) - 1
--- Keywords that hold values, and those whose keys are the author's: neither has keywords in it.
-local VALUES = { const = true, default = true, enum = true, examples = true }
-local MAPS = {
-  ["$defs"] = true,
-  definitions = true,
-  dependencies = true,
-  dependentSchemas = true,
-  patternProperties = true,
-  properties = true,
-}
 
 --- Text as a header can carry it.
 ---@param text string
@@ -62,7 +53,7 @@ local function walk(found, schema, path)
     and schema[MARK] ~= nil
     and add_mark(found, schema, path)
   for key, value in pairs(type(schema) == "table" and schema or {}) do
-    if MAPS[key] and json.type(value) == "object" then
+    if references.MAPS[key] and json.type(value) == "object" then
       for name, member in pairs(value) do
         local below = key == "properties" and path and { table.unpack(path) } or nil
         if below then
@@ -70,7 +61,7 @@ local function walk(found, schema, path)
         end
         fault = fault or walk(found, member, below)
       end
-    elseif type(value) == "table" and not VALUES[key] then
+    elseif type(value) == "table" and not references.DATA[key] then
       fault = fault or walk(found, value)
     end
   end

@@ -14,6 +14,8 @@ local MAPS = {
   patternProperties = true,
   properties = true,
 }
+--- Keywords that hold values, and those whose keys are the author's: neither has keywords in it.
+references.DATA, references.MAPS = DATA, MAPS
 
 --- The absolute address of `reference`, and its fragment.
 local function join(base, reference)
