@@ -18,7 +18,7 @@ local function split(entry, flag)
 end
 
 local function line_of(report)
-  local place = report.file and ("%s:%d"):format(report.file, report.line) or report.mod
+  local place = (report.file or report.mod) .. (report.line and ":" .. report.line or "")
   if report.kind == "log" then
     return report.mod .. ": " .. report.message
   elseif report.message then

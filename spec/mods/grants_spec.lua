@@ -12,7 +12,17 @@ describe("what a mod is granted", function()
       programs = { "sh", "cat", "env" },
       paths = { "assets:rw", "docs:rw", "elsewhere" },
       functions = { "echo", "hidden" },
-      recipes = { "hash", "mcp.call", "signature.keygen", "own", "own.lua", "check.run", "verify" },
+      recipes = {
+        "hash",
+        "mcp.call",
+        "signature.keygen",
+        "own",
+        "own.lua",
+        "exec",
+        "run",
+        "check.run",
+        "verify",
+      },
     }
     grant = grant or {}
     grant.programs = { "sh", "cat", "id" }
@@ -219,6 +229,60 @@ describe("what a mod is granted", function()
     refused("call", "verify", { spec = "assets/a.txt" })
     refused("call", "verify", { memory = "1G" })
     assert.is_false(support.exists(support.state_dir() .. "/keys"))
+  end)
+
+  it("does not let it change a workspace that the host fixed", function()
+    open { recipes = { run = { workspace = root .. "/secret" } } }
+    for name, value in pairs { commit = true, mode = "rw", export = "assets/x", workspace = "docs" } do
+      refused("run", shell("echo x > key", { [name] = value }))
+    end
+    assert.equal("secret", scene:ask("run", shell "cat key; echo x > key").stdout)
+    assert.equal("secret", support.read(root .. "/secret/key"))
+  end)
+
+  it("waits for a command that the host lets plant links", function()
+    open { recipes = { "hash" }, sandbox = { write = { root .. "/assets" } } }
+    local script = "cd %s/assets; touch began; sleep 0.3; mv sub gone; ln -s ../secret sub"
+    scene.set:emit("also", shell(script:format(root)))
+    support.wait_until(function()
+      return support.exists(root .. "/assets/began")
+    end)
+    refused("call", "hash", { path = "assets/sub/b.txt" })
+  end)
+
+  it("includes the host's policy and suite, which it cannot replace or loosen", function()
+    support.make_tree(root, {
+      ["policy.json"] = '{"default": "deny", "layers": [{"name": "host", "allow": ["cat"]}]}',
+      ["tests/t.sh"] = "grep -q manual m.txt",
+    })
+    local argv = { "sh", "{tests}/t.sh" }
+    assert(
+      cordon.call("check.pin", { tests = root .. "/tests", out = root .. "/suite", argv = argv })
+    )
+    open {
+      recipes = {
+        exec = { policy = root .. "/policy.json" },
+        ["check.run"] = { suite = root .. "/suite" },
+      },
+    }
+    local function exec(input)
+      input.argv = input.argv or { "cat", "a.txt" }
+      return "call", "exec", input
+    end
+    assert.equal("alpha", scene:ask(exec { workspace = "assets" }).stdout)
+    assert.equal("refused", scene:ask(exec(shell "true")).status)
+    for name, value in pairs {
+      policy = "assets/a.txt",
+      approve = "all",
+      env = { "A=1" },
+      workspace = "docs",
+    } do
+      refused(exec { [name] = value })
+    end
+    assert.equal("pass", scene:ask("call", "check.run", { workspace = "docs" }).verdict)
+    for name, value in pairs { show_output = true, write = { "assets" }, sign = "assets/a.txt" } do
+      refused("call", "check.run", { workspace = "docs", [name] = value })
+    end
   end)
 
   it("holds the host's own recipes by their declarations", function()

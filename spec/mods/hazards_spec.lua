@@ -65,16 +65,12 @@ for kind, trust in pairs(mods.KINDS) do
       local bytecode = ("%q"):format(string.dump(load "return 1"))
       assert.same(
         { false, false, false, false, 3, true, 7 },
-        evaluate(
-          [[return {
+        evaluate([[return {
           (string.dump or ("").dump) ~= nil,
           (os.execute or os.getenv or os.exit or os.remove) ~= nil,
-          (pcall(require, "io")), load(]]
-            .. bytecode
-            .. [[, "x", "b") ~= nil,
+          (pcall(require, "io")), load(]] .. bytecode .. [[, "x", "b") ~= nil,
           load "return 1 + 2"(), load "return _G"() == _G,
-          load("return x", "x", "t", { x = 7 })() }]]
-        )
+          load("return x", "x", "t", { x = 7 })() }]])
       )
     end)
 

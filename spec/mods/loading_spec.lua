@@ -50,17 +50,14 @@ describe("loading mods", function()
     assert.equal("it needs 'gone', which is missing", message "d")
     assert.equal("it needs 'good' 2 or later, not 1.0.0", message "e")
     assert.equal("it needs 'throws', which is not running", message "f")
-    assert.same(
-      {
-        kind = "failed",
-        mod = "throws",
-        code = "lua_error",
-        file = "throws/main.lua",
-        line = 2,
-        message = "no",
-      },
-      scene:report("failed", "throws")
-    )
+    assert.same({
+      kind = "failed",
+      mod = "throws",
+      code = "lua_error",
+      file = "throws/main.lua",
+      line = 2,
+      message = "no",
+    }, scene:report("failed", "throws"))
     assert.same({ { mod = "good", name = "hello", data = "good" } }, scene.events)
 
     support.write(scene.directory .. "/throws/main.lua", "")

@@ -65,6 +65,20 @@ local function add_sandbox(call, final)
   end
 end
 
+-- What the embedder lets the call change may lie in a granted path, and gain links like any other.
+local function claim_fixed(call, fixed)
+  local paths = { fixed.export }
+  if fixed.commit or fixed.mode == "rw" or call.recipe.name == "exec" then
+    paths[#paths + 1] = fixed.workspace
+  end
+  for _, list in ipairs { fixed.write or {}, call.instance.granted.sandbox.write or {} } do
+    table.move(list, 1, #list, #paths + 1, paths)
+  end
+  for _, path in ipairs(paths) do
+    call.places[#call.places + 1] = type(path) == "string" and places.of_embedder(path) or nil
+  end
+end
+
 local function prepare(instance, found, fixed, given)
   local asked = assert(recipe.validate(found, given, { partial = true }))
   local final = assert(recipe.validate(found, fixed, { partial = true }))
@@ -74,7 +88,7 @@ local function prepare(instance, found, fixed, given)
       call.input[name] = value
     end
   end
-  setmetatable(call, Call)
+  claim_fixed(setmetatable(call, Call), final)
   for _, input in ipairs(found.inputs) do
     local value = asked[input.name]
     local rule = value ~= nil and final[input.name] == nil and rules.of(found, input)

@@ -79,81 +79,81 @@ local function too_busy()
   return nil, errors.new("too_busy", "the mod has 16 MiB of requests unanswered")
 end
 
--- Each takes the instance, the size of the frame and its values.
-local take = {} ---@type table<string, function>
+---@type table<string, fun(instance: cordon.internal.ModInstance, size?: any, ...)>
+local take = {} -- by the kind of the frame
 
-function take.request(self, size, id, kind, ...)
-  require_form(math.type(id) == "integer" and not self.pending[id] and requests[kind])
-  if self.pending_count >= MOST_REQUESTS then
+function take.request(instance, size, id, kind, ...)
+  require_form(math.type(id) == "integer" and not instance.pending[id] and requests[kind])
+  if instance.pending_count >= MOST_REQUESTS then
     stop("task_limit", "it has too many requests unanswered")
   end
-  self.pending_count, self.pending_bytes = self.pending_count + 1, self.pending_bytes + size
-  self.held_bytes = self.held_bytes + ((kind == "save" or kind == "send") and size or 0)
-  if self.pending_bytes - size > MOST_BYTES then
-    return answer(self, id, size, too_busy)
+  instance.pending_count, instance.pending_bytes = instance.pending_count + 1, instance.pending_bytes + size
+  instance.held_bytes = instance.held_bytes + ((kind == "save" or kind == "send") and size or 0)
+  if instance.pending_bytes - size > MOST_BYTES then
+    return answer(instance, id, size, too_busy)
   end
-  self.pending[id] = self.crew:start(answer, self, id, size, requests[kind], ...)
+  instance.pending[id] = instance.crew:start(answer, instance, id, size, requests[kind], ...)
 end
 
-function take.cancel(self, _, id)
-  if self.pending[id] then
-    scheduler.cancel(self.pending[id])
+function take.cancel(instance, _, id)
+  if instance.pending[id] then
+    scheduler.cancel(instance.pending[id])
   end
 end
 
-function take.listen(self, _, kind, name, listens)
-  local names = require_form(self.listens[kind])
-  self.names = self.names + (listens and 1 or 0) - (names[name] and 1 or 0)
-  if not is_name(name) or self.names > MOST_NAMES then
+function take.listen(instance, _, kind, name, listens)
+  local names = require_form(instance.listens[kind])
+  instance.names = instance.names + (listens and 1 or 0) - (names[name] and 1 or 0)
+  if not is_name(name) or instance.names > MOST_NAMES then
     stop("too_large", "it listens for more than 1,024 names, or for one of over 256 bytes")
   end
   names[name] = listens and true or nil
 end
 
-function take.emit(self, size, name, data)
+function take.emit(instance, size, name, data)
   if not is_name(name) then
     stop("too_large", "it emitted an event whose name has over 256 bytes")
   end
-  self.held_bytes = self.held_bytes + size
-  self:effect(self.set.herald.event, self.set.herald, size, self.mod.name, name, data)
-  self.set.herald:wait_for_room()
+  instance.held_bytes = instance.held_bytes + size
+  instance:effect(instance.set.herald.event, instance.set.herald, size, instance.mod.name, name, data)
+  instance.set.herald:wait_for_room()
 end
 
-function take.log(self, _, line)
+function take.log(instance, _, line)
   require_form(type(line) == "string" and #line <= 4096)
   local second = task.now() // 1
-  self.lines, self.second = second == self.second and self.lines + 1 or 1, second
-  if self.lines > MOST_LINES then
-    self.mod.dropped_lines = self.mod.dropped_lines + 1
+  instance.lines, instance.second = second == instance.second and instance.lines + 1 or 1, second
+  if instance.lines > MOST_LINES then
+    instance.mod.dropped_lines = instance.mod.dropped_lines + 1
   else
-    self.mod:report { kind = "log", message = line }
-    self.set.herald:wait_for_room()
+    instance.mod:report { kind = "log", message = line }
+    instance.set.herald:wait_for_room()
   end
 end
 
-function take.usage(self, _, cpu_ns, memory, peak)
+function take.usage(instance, _, cpu_ns, memory, peak)
   for _, count in ipairs { cpu_ns or false, memory or false, peak or false } do
     require_form(count and math.type(count) == "integer")
   end
-  self.usage.cpu_ns, self.usage.memory, self.usage.peak = cpu_ns, memory, peak
+  instance.usage.cpu_ns, instance.usage.memory, instance.usage.peak = cpu_ns, memory, peak
 end
 
-function take.loaded(self)
-  require_form(not self.loaded:is_set())
-  self.gate = task.event()
-  self.loaded:set(true)
+function take.loaded(instance)
+  require_form(not instance.loaded:is_set())
+  instance.gate = task.event()
+  instance.loaded:set(true)
 end
 
-function take.settled(self)
-  if self.settled then
-    self.settled:set()
+function take.settled(instance)
+  if instance.settled then
+    instance.settled:set()
   end
 end
 
-function take.drained(self)
-  if self.drained then
-    self.drained:set()
-    self.drained = nil
+function take.drained(instance)
+  if instance.drained then
+    instance.drained:set()
+    instance.drained = nil
   end
 end
 

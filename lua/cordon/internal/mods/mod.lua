@@ -48,11 +48,11 @@ end
 -- Lua puts the place in the message. One inside the guest's own code means nothing to an author.
 local function describe(self, problem)
   local message = problem.message:gsub("^[^:\n]*cordon/internal/mods/guest/%a+%.lua:%d+: ", "")
-  local file, line, rest = message:match "^([^:\n]+):(%d+):%d*:? (.*)$"
+  local file, line, rest = message:match "^([^:\n]+):(%d*):?%d*:? (.*)$"
   local described = { code = problem.code, message = message, hint = problem.hint }
   described.file, described.line = problem.file, problem.line
   if file and file:sub(1, #self.name + 1) == self.name .. "/" then
-    described.file, described.line, described.message = file, math.tointeger(tonumber(line)), rest
+    described.file, described.line, described.message = file, tonumber(line), rest
   end
   return described
 end

@@ -76,6 +76,15 @@ function places.locate(instance, name, use)
   return { name = name, root = root.path, relative = relative, path = path, use = use }
 end
 
+--- A directory that the embedder lets a mod's command change, if it exists.
+---@param path string
+---@return cordon.internal.Place?
+function places.of_embedder(path)
+  local real = fs.realpath(path .. "/")
+  local use = { writes = true, plants = true, mounted = true }
+  return real and { name = path, root = real, relative = "", path = real, use = use }
+end
+
 local function check_links(place)
   local path = ""
   for part in place.path:gmatch "[^/]+" do

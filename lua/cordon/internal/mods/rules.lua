@@ -73,6 +73,16 @@ local function with_own_command(rule)
   end
 end
 
+-- A workspace that the embedder chose need not be among the mod's paths.
+local function with_own_workspace(rule)
+  return function(call, value, input)
+    if call.fixed.workspace then
+      call:refuse("a mod may give '%s' only with a workspace of its own", input.name)
+    end
+    return rule(call, value)
+  end
+end
+
 local function ceiling(call, entry)
   local writes = entry:find ":rw$" ~= nil
   return call:path(entry:gsub(":r[ow]$", ""), { writes = writes }) .. (writes and ":rw" or ":ro")
@@ -127,16 +137,16 @@ local BUNDLED = {
   run = {
     argv = program,
     workspace = run_workspace,
-    mode = plain,
-    commit = plain,
-    export = path(WRITE),
-    capture = capture,
+    mode = with_own_workspace(plain),
+    commit = with_own_workspace(plain),
+    export = with_own_workspace(path(WRITE)),
+    capture = with_own_workspace(capture),
     stdin = text,
   },
   exec = {
     argv = program,
     workspace = exec_workspace,
-    mode = plain,
+    mode = with_own_workspace(plain),
     max_observation = plain,
     stdin = text,
   },
