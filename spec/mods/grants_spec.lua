@@ -233,7 +233,8 @@ describe("what a mod is granted", function()
 
   it("does not let it change a workspace that the host fixed", function()
     open { recipes = { run = { workspace = root .. "/secret" } } }
-    for name, value in pairs { commit = true, mode = "rw", export = "assets/x", workspace = "docs" } do
+    local attempts = { commit = true, mode = "rw", export = "assets/x", workspace = "docs" }
+    for name, value in pairs(attempts) do
       refused("run", shell("echo x > key", { [name] = value }))
     end
     assert.equal("secret", scene:ask("run", shell "cat key; echo x > key").stdout)
@@ -252,7 +253,7 @@ describe("what a mod is granted", function()
 
   it("includes the host's policy and suite, which it cannot replace or loosen", function()
     support.make_tree(root, {
-      ["policy.json"] = '{"default": "deny", "layers": [{"name": "host", "allow": ["cat"]}]}',
+      ["policy.json"] = '{"default":"deny","layers":[{"name":"host","allow":["cat"]}]}',
       ["tests/t.sh"] = "grep -q manual m.txt",
     })
     local argv = { "sh", "{tests}/t.sh" }

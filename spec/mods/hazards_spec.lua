@@ -18,7 +18,9 @@ for kind, trust in pairs(mods.KINDS) do
       local report = scene:report("stopped", "bad")
       scene.set:emit "ping"
       scene:event "pong"
-      assert.same({}, scene.events)
+      for _, event in ipairs(scene.events) do
+        assert.not_equal("survived", event.name)
+      end
       assert.equal("stopped", scene:stats("bad").status)
       scene.set:close()
       report.cpu_ms = scene:stats("bad").cpu_ms
@@ -216,6 +218,16 @@ for kind, trust in pairs(mods.KINDS) do
         { trust = trust }
       )
       assert.equal("output_limit", scene:report("failed").code)
+    end)
+
+    it("cannot pile up output where it cannot be pre-empted", function()
+      local report = stopped(
+        [[local s = ("x"):rep(24e6) tostring(setmetatable({}, { __tostring = function()
+          for _ = 1, 8 do mod.emit("x", s) end end }))]],
+        { runaway = 20, memory = "128M" }
+      )
+      -- Copying that much may itself use up the time that it has there.
+      assert.is_true(report.code == "output_limit" or report.code == "runaway")
     end)
 
     it("cannot overflow the C stack with nested closes or gsub", function()

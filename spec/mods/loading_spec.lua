@@ -65,6 +65,30 @@ describe("loading mods", function()
     assert.equal("running", scene:stats("f").status)
   end)
 
+  it("goes on past a mod that is slow to load, but not for those that need it", function()
+    local go = cordon.task.event()
+    local slow = { main = 'mod.host "wait" ' .. HELLO, capabilities = { functions = { "wait" } } }
+    local function wait()
+      go:wait()
+    end
+    local scene = mods.open(
+      { a = slow, b = HELLO, c = needing { "a" } },
+      { functions = { wait = wait }, grants = { a = { functions = true } } }
+    )
+    assert.equal("b", (scene:event "hello"))
+    assert.equal("a:loading b:running c:loading", statuses(scene))
+    go:set()
+    assert.equal("a", (scene:event "hello"))
+    assert.equal("c", (scene:event "hello"))
+  end)
+
+  it("stops a main file that never returns", function()
+    local scene = mods.open({ a = "\nfor _ = 1, 1e10 do end", b = HELLO }, { runaway = 0.02 })
+    local report = scene:report "failed"
+    assert.same({ "runaway", "a/main.lua", 2 }, { report.code, report.file, report.line })
+    assert.equal("b", (scene:event "hello"))
+  end)
+
   it("says what is wrong with a manifest", function()
     local named = '{"name":"m","version":"1",%s}'
     for text, message in pairs {

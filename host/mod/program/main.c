@@ -16,7 +16,7 @@ enum {
     SLICE_NS = 2 * 1000 * 1000,
     USAGE_EVERY_NS = 100 * 1000 * 1000,
     STUCK_SECONDS = 5,
-    NICENESS = 10
+    NICENESS = 5
 };
 
 /* Takes no more than the guest is ready for, so that the host sees it fall behind. */

@@ -87,7 +87,8 @@ function take.request(instance, size, id, kind, ...)
   if instance.pending_count >= MOST_REQUESTS then
     stop("task_limit", "it has too many requests unanswered")
   end
-  instance.pending_count, instance.pending_bytes = instance.pending_count + 1, instance.pending_bytes + size
+  instance.pending_count, instance.pending_bytes =
+    instance.pending_count + 1, instance.pending_bytes + size
   instance.held_bytes = instance.held_bytes + ((kind == "save" or kind == "send") and size or 0)
   if instance.pending_bytes - size > MOST_BYTES then
     return answer(instance, id, size, too_busy)
@@ -115,7 +116,14 @@ function take.emit(instance, size, name, data)
     stop("too_large", "it emitted an event whose name has over 256 bytes")
   end
   instance.held_bytes = instance.held_bytes + size
-  instance:effect(instance.set.herald.event, instance.set.herald, size, instance.mod.name, name, data)
+  instance:effect(
+    instance.set.herald.event,
+    instance.set.herald,
+    size,
+    instance.mod.name,
+    name,
+    data
+  )
   instance.set.herald:wait_for_room()
 end
 
