@@ -157,6 +157,7 @@ static int receive(lua_State *L) {
     for (size_t i = 0; i < MOST; i++) {
         if ((int)i < message.descriptor_count) {
             received[i]->fd = message.descriptors[i];
+            received[i]->heavy = message.type == CD_MESSAGE_ENDED;
             message.descriptors[i] = -1;
         } else {
             lua_pushnil(L);

@@ -4,6 +4,7 @@
 
 #include "base/io.h"
 #include "runtime/bind.h"
+#include "runtime/work.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
@@ -113,6 +114,9 @@ void cd_descriptor_close(cd_descriptor *descriptor) {
         cd_close(&descriptor->watcher->proxy);
         descriptor->watcher = NULL;
     }
+    /* The command line has no frame to drop, and would only pay for the thread. */
+    if (descriptor->heavy && descriptor->host->embed)
+        cd_work_close_later(descriptor->host, &descriptor->fd);
     cd_close(&descriptor->fd);
 }
 

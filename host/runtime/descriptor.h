@@ -8,6 +8,7 @@
 typedef struct cd_descriptor {
     int fd;      /* -1 before it is filled in and after it is closed */
     bool shared; /* other processes use the open file, so it must not be made non-blocking */
+    bool heavy;  /* it may be the last hold on a file system, which closing it then frees */
     cordon_host *host;
     struct cd_watcher *watcher;
     cd_wake wakes[2]; /* for reading, for writing */

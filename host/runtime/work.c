@@ -2,6 +2,7 @@
 
 #include "runtime/work.h"
 
+#include "base/io.h"
 #include "runtime/bind.h"
 
 #define WORK "cordon.work"
@@ -17,8 +18,35 @@ static void run_item(cd_pool_item *item) {
     work->status = item->cancelled ? cd_fail_cancelled(&work->error) : work->type->run(work);
 }
 
+typedef struct closing {
+    cd_pool_item item;
+    int fd;
+} closing;
+
+static void run_closing(cd_pool_item *item) {
+    cd_close(&((closing *)item)->fd);
+}
+
+void cd_work_close_later(cordon_host *host, int *fd) {
+    closing *self = cd_alloc(&host->heap, sizeof *self);
+    if (!self)
+        return;
+    self->item.run = run_closing;
+    self->fd = *fd;
+    cd_error ignored;
+    if (cd_pool_submit(&host->pool, &self->item, &ignored) == 0)
+        *fd = -1;
+    else
+        cd_free(&host->heap, self);
+}
+
 void cd_work_collect(cordon_host *host) {
-    for (cd_pool_item *item = cd_pool_take_finished(&host->pool); item; item = item->next) {
+    for (cd_pool_item *item = cd_pool_take_finished(&host->pool), *next; item; item = next) {
+        next = item->next;
+        if (item->run == run_closing) {
+            cd_free(&host->heap, item);
+            continue;
+        }
         cd_work *work = (cd_work *)item;
         work->state = CD_WORK_FINISHED;
         host->waits--;

@@ -42,6 +42,9 @@ struct cd_work {
  * may point into the binding's string arguments. A descriptor can be closed meanwhile: dup it. */
 void *cd_work_new(lua_State *L, const cd_work_type *type, size_t size);
 
+/* Has a worker close `*fd`, which becomes -1. It is left as it is if no worker can. */
+void cd_work_close_later(cordon_host *host, int *fd);
+
 /* Queues a wake-up for each work that has finished. */
 void cd_work_collect(cordon_host *host);
 

@@ -100,6 +100,7 @@ static void a_large_result_is_the_same_json(void **state) {
                                       "summary = 'x', run = function() %s end }",
                                       body));
     assert_string_equal(text_of(run("compare", NULL)), "{\"same\":true}");
+    assert_has(run("run", quoted("{'argv':['seq','50000']}")), "\"signal\":null");
 }
 
 static cordon_request asked;

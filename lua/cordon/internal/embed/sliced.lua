@@ -1,5 +1,5 @@
 -- Writes a large result as JSON over several steps. The text is that of `json.encode` with
--- `bytes = "base64"`, apart from where a NAME_base64 field stands among its siblings.
+-- `bytes = "base64"`, apart from the order of the fields.
 
 local core = require "cordon.core.runtime"
 local json = require "cordon.json"
@@ -120,6 +120,11 @@ function write_object(object, put, depth)
   for index, key in ipairs(json.keys(object)) do
     put(index == 1 and "{" or ",")
     write_field(object, key, put, depth)
+  end
+  for _, key in ipairs(rawget(getmetatable(object) or {}, "__nulls") or {}) do
+    if object[key] == nil then
+      put("," .. json.encode(key) .. ":null")
+    end
   end
   put "}"
 end
