@@ -128,6 +128,13 @@ function scheduler.pass()
   end
 end
 
+--- Gives way if the step's budget is spent. It marks where long work may be cut, and never raises.
+function scheduler.pause()
+  if current and core.now() >= step_deadline then
+    scheduler.pass()
+  end
+end
+
 --- Raises if the running code is cancelled.
 function scheduler.check()
   local reason = scheduler.fiber().scope.reason

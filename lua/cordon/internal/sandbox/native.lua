@@ -144,6 +144,7 @@ function native.arrange(settings, site)
   if problem then
     return nil, problem
   end
+  require("cordon.internal.scheduler").pause()
   command.describe(plan, resolved, settings, at)
   plan:set("scratch", settings.scratch or DEFAULT_SCRATCH)
   plan:set("pids", settings.pids or DEFAULT_PIDS)

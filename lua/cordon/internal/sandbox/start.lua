@@ -4,6 +4,7 @@ local Site = require "cordon.internal.sandbox.site"
 local core = require "cordon.core.sandbox"
 local errors = require "cordon.errors"
 local pool = require "cordon.internal.sandbox.pool"
+local scheduler = require "cordon.internal.scheduler"
 local task = require "cordon.task"
 
 ---@class cordon.internal.Arrangement
@@ -90,7 +91,9 @@ end
 -- Gives the sandbox's first message.
 local function attempt(process, isolation, settings, deadline, ends)
   process.site.stubs = {}
+  scheduler.pause()
   local arrangement, problem = isolation.arrange(settings, process.site)
+  scheduler.pause()
   if not arrangement then
     return nil, problem
   elseif task.cancelled() then

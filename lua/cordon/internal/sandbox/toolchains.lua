@@ -2,6 +2,7 @@
 
 local Plan = require "cordon.internal.sandbox.plan"
 local fs = require "cordon.core.fs"
+local scheduler = require "cordon.internal.scheduler"
 local system = require "cordon.internal.sandbox.system"
 local task = require "cordon.task"
 
@@ -69,6 +70,7 @@ function toolchains.add(view, resolved, settings, site)
     local plain = system.is_shared(directory) and not directory:find("..", 1, true)
     if directory:byte() == 47 and not plain and not seen[directory] then
       seen[directory] = true
+      scheduler.pause()
       if is_strangers(view, site, directory) then
         add_needs(view, resolved, layouts().of_stranger(directory .. "/python"))
       else

@@ -18,6 +18,8 @@ function common.share_time()
   if now() >= turn_ends then
     scheduler.pass()
     turn_ends = now() + TURN
+  else
+    scheduler.pause()
   end
   scheduler.check()
 end
