@@ -21,12 +21,13 @@ local services = require "cordon.internal.embed.services"
 ---@field withdraw fun(request: integer)
 
 -- Loading them would otherwise fall in the steps of the first job.
-local PRELOADED = { "lua/cordon/internal/sandbox/", "lua/cordon/internal/streams/" }
+local PRELOADED = { "recipe", "sandbox", "streams", "workspace" }
 
 local function preload()
+  require "cordon.commands"
   require "cordon.internal.run"
   for _, folder in ipairs(PRELOADED) do
-    for _, path in ipairs(core.list_bundled(folder)) do
+    for _, path in ipairs(core.list_bundled("lua/cordon/internal/" .. folder .. "/")) do
       require((path:sub(5, -5):gsub("/init$", ""):gsub("/", ".")))
     end
   end
@@ -103,9 +104,7 @@ local function take_orders(bridge, context)
   while true do
     for verb, handle, name, data, service in bridge.next_order do
       obey[verb](handle, name, data, service)
-      if core.now() >= scheduler.deadline() then
-        scheduler.pass()
-      end
+      scheduler.pause()
     end
     bridge.expect_order(scheduler.expect(wake))
     scheduler.park()

@@ -164,6 +164,7 @@ function job.run_recipe(self, name, given)
     return nil, problem
   end
   self.recipe = found
+  scheduler.pause()
   if given.stdin == true and found.by_name.stdin and found.by_name.stdin.type ~= "boolean" then
     given.stdin = reader_of(self)
   end
@@ -177,7 +178,7 @@ function job.run_recipe(self, name, given)
   if not (input and names) then
     return nil, invalid
   end
-  sliced.pause()
+  scheduler.pause()
   return recipe.attempt(found, input, { given = names, front_end = "embedder", json = true })
 end
 

@@ -4,12 +4,14 @@ local errors = require "cordon.errors"
 local functions = require "cordon.internal.embed.functions"
 local job = require "cordon.internal.embed.job"
 local json = require "cordon.json"
+local scheduler = require "cordon.internal.scheduler"
 local task = require "cordon.task"
 local check = require("cordon.internal.options").check
 
 ---@class cordon.internal.Service
 ---@field kind string
 ---@field opened cordon.Event gives the connection or the set, or nil and why not
+---@field close fun(self: cordon.internal.Service)
 ---@field early? table[] the events that came before it was open
 
 local services = {}
@@ -87,15 +89,16 @@ local function closed()
   return errors.new("closed", "that job is no open service")
 end
 
+local function give_up(service)
+  service.opened:set(nil, closed())
+end
+
 --- Lets a job that has yet to run take events and calls.
 ---@param self cordon.internal.EmbeddedJob
 ---@param kind string
 function services.prepare(self, kind)
-  self.service = { kind = kind, opened = task.event(), early = {} }
-  require("cordon.internal.scheduler").own(self.scope, self.service)
-  rawset(self.service, "close", function(service)
-    service.opened:set(nil, closed())
-  end)
+  self.service = { kind = kind, opened = task.event(), early = {}, close = give_up }
+  scheduler.own(self.scope, self.service)
 end
 
 local function send(set, name, text)
@@ -138,7 +141,7 @@ function services.serve(self, kind, options)
   end
   for _, event in ipairs(service.early) do
     send(opened, event[1], event[2])
-    require("cordon.internal.embed.sliced").pause()
+    scheduler.pause()
   end
   service.early = nil
   job.tell(self, "ready", facts)

@@ -1,14 +1,13 @@
 -- Writes a large result as JSON over several steps. The text is that of `json.encode` with
 -- `bytes = "base64"`, apart from the order of the fields.
 
-local core = require "cordon.core.runtime"
 local json = require "cordon.json"
 local scheduler = require "cordon.internal.scheduler"
 
 local sliced = {}
 
 local BYTES = { bytes = "base64" }
-local SLICE = 24 * 1024 -- a multiple of 3, so that pieces of base64 can be joined
+local SLICE = 12 * 1024 -- a multiple of 3, so that pieces of base64 can be joined
 local VALUE_COST, DEEPEST = 64, 64
 
 local function room_after(value, room, depth)
@@ -29,13 +28,6 @@ end
 ---@return boolean
 function sliced.is_small(value)
   return room_after(value, SLICE, 0) >= 0
-end
-
---- Waits for the next step if this one's budget is spent.
-function sliced.pause()
-  if core.now() >= scheduler.deadline() then
-    scheduler.pass()
-  end
 end
 
 -- Gives whether the text was UTF-8.
@@ -75,7 +67,7 @@ local function is_list_of_objects(value)
     if json.type(item) ~= "object" then
       return false
     elseif count % 256 == 0 then
-      sliced.pause()
+      scheduler.pause()
     end
   end
   return count == #value
@@ -135,7 +127,7 @@ end
 function sliced.encode(object, take)
   write_object(object, function(text)
     take(text)
-    sliced.pause()
+    scheduler.pause()
   end, 0)
 end
 
