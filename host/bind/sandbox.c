@@ -112,7 +112,7 @@ static void describe(lua_State *L, const cd_message *message) {
     cd_set_text(L, "type",
                 message->type == CD_MESSAGE_STARTED ? "started"
                 : message->type == CD_MESSAGE_ENDED ? "ended"
-                                                   : "failed");
+                                                    : "failed");
     cd_set_text(L, "word", message->word);
     cd_set_text(L, "text", message->text);
     if (message->type == CD_MESSAGE_ENDED)

@@ -160,6 +160,9 @@ static void step(cordon_host *host, int64_t deadline_ns) {
 
 void cd_host_step(cordon_host *host, int64_t budget_us) {
     budget_us = budget_us < 0 ? 0 : budget_us < INT32_MAX ? budget_us : INT32_MAX;
+    /* The slice that is running at the deadline goes on to its end, so room is left for it. */
+    const int64_t most_room_us = 400;
+    budget_us -= budget_us / 3 < most_room_us ? budget_us / 3 : most_room_us;
     int64_t deadline_ns = cd_monotonic_ns() + budget_us * 1000;
     uv_run(&host->loop, UV_RUN_NOWAIT);
     step(host, deadline_ns);

@@ -34,8 +34,8 @@ static bool find_own_directory(char *directory, size_t size) {
     char line[PATH_MAX + 128], *end = NULL;
     bool found = false;
     while (!found && fgets(line, sizeof line, maps))
-        found = strtoumax(line, &end, 16) <= here && *end == '-' &&
-                here < strtoumax(end + 1, NULL, 16);
+        found =
+            strtoumax(line, &end, 16) <= here && *end == '-' && here < strtoumax(end + 1, NULL, 16);
     fclose(maps);
     const char *path = found ? strchr(line, '/') : NULL;
     return path &&

@@ -34,7 +34,12 @@ describe("the installed library", function()
     end
     table.sort(declared)
     local function symbols(flag, file)
-      return shell(("nm %s --defined-only $P/lib/%s | awk 'NF == 3 { print $3 }' | LC_ALL=C sort"):format(flag, file))
+      return shell(
+        ("nm %s --defined-only $P/lib/%s | awk 'NF == 3 { print $3 }' | LC_ALL=C sort"):format(
+          flag,
+          file
+        )
+      )
     end
     assert.equal(table.concat(declared), symbols("-D", "libcordon.so"))
     assert.equal(table.concat(declared), symbols("-g", "libcordon.a"))
@@ -42,7 +47,8 @@ describe("the installed library", function()
   end)
 
   it("has no globals, and no call that prints, exits or handles a signal", function()
-    local variables = "objdump -t %s | awk '/ O / && $4 ~ /^\\.t?(data|bss)/ && $4 !~ /rel\\.ro/ { print $NF }'"
+    local variables =
+      "objdump -t %s | awk '/ O / && $4 ~ /^\\.t?(data|bss)/ && $4 !~ /rel\\.ro/ { print $NF }'"
     assert.matches("status", shell(variables:format "built/minimal"))
     assert.equal("", shell(variables:format "$P/lib/libcordon.a"))
     local imports = shell "nm -u $P/lib/libcordon.a"

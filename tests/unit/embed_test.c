@@ -75,8 +75,9 @@ static void progress_and_notices_reach_the_watcher_or_the_log(void **state) {
                "cordon.report.notice 'mind' return {}");
     record *job = new_record(host);
     cordon_watch(host, cordon_start(host, "own", NULL, on_done, job), on_event, job);
-    assert_string_equal(text_of(finish(job)), quoted("progress:{'done':1,'label':'load','total':4}\n"
-                                                     "notice:{'message':'mind'}\n{}"));
+    assert_string_equal(text_of(finish(job)),
+                        quoted("progress:{'done':1,'label':'load','total':4}\n"
+                               "notice:{'message':'mind'}\n{}"));
     assert_string_equal(text_of(&logged), "");
     run("own", NULL);
     assert_string_equal(text_of(&logged), "mind\n");
@@ -84,10 +85,11 @@ static void progress_and_notices_reach_the_watcher_or_the_log(void **state) {
 
 static void a_large_result_is_the_same_json(void **state) {
     (void)state;
-    const char *value = "{ text = ('a\\u{20AC}\\n'):rep(40000), raw = ('\\xff\\u{e9}b'):rep(30000), "
-                        "n = { list = (function() local l = {} for i = 1, 2000 do "
-                        "l[i] = { i = i, b = '\\xfe' } end return l end)(), "
-                        "words = { ('w'):rep(50000), '\\xfd' } }, e = {} }";
+    const char *value =
+        "{ text = ('a\\u{20AC}\\n'):rep(40000), raw = ('\\xff\\u{e9}b'):rep(30000), "
+        "n = { list = (function() local l = {} for i = 1, 2000 do "
+        "l[i] = { i = i, b = '\\xfe' } end return l end)(), "
+        "words = { ('w'):rep(50000), '\\xfd' } }, e = {} }";
     char body[1024];
     snprintf(body, sizeof body, "return %s", value);
     put_recipe(body);

@@ -28,7 +28,11 @@ static void sprite(SDL_Surface *screen, int x, int y, int scale, const char *pix
 static void text(SDL_Surface *screen, int x, int y, int color, const char *words) {
     static const char letters[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ.:-/";
     /* An octal digit for each row. */
-    static const int shapes[] = {075557, 026227, 071747, 071317, 055711, 074717, 074757, 071122, 075757, 075717, 025755, 065656, 034443, 065556, 074647, 074644, 034553, 055755, 072227, 011152, 055655, 044447, 057755, 065555, 025552, 065644, 025563, 065655, 034216, 072222, 055557, 055552, 055775, 055255, 055222, 071247, 000002, 002020, 000700, 011244};
+    static const int shapes[] = {075557, 026227, 071747, 071317, 055711, 074717, 074757, 071122,
+                                 075757, 075717, 025755, 065656, 034443, 065556, 074647, 074644,
+                                 034553, 055755, 072227, 011152, 055655, 044447, 057755, 065555,
+                                 025552, 065644, 025563, 065655, 034216, 072222, 055557, 055552,
+                                 055775, 055255, 055222, 071247, 000002, 002020, 000700, 011244};
     for (; *words; words++, x += 8) {
         const char *letter = SDL_strchr(letters, SDL_toupper(*words));
         for (int bit = 0; letter && bit < 15; bit++)

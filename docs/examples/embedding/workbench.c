@@ -51,7 +51,8 @@ static void update_row(workbench *bench, const char *json) {
     field(json, "data", data, sizeof data);
     int words = sscanf(data, "%31s %15s %64s", said.asset, said.state, said.pixels);
     for (row *each = bench->rows; words >= 2 && each < bench->rows + ROWS; each++) {
-        if (each->mod[0] && (strcmp(each->mod, said.mod) != 0 || strcmp(each->asset, said.asset) != 0))
+        if (each->mod[0] &&
+            (strcmp(each->mod, said.mod) != 0 || strcmp(each->asset, said.asset) != 0))
             continue;
         if (words == 2)
             memcpy(said.pixels, each->pixels, sizeof said.pixels);
@@ -82,9 +83,12 @@ static void draw_jobs(SDL_Surface *screen, const workbench *bench) {
     text(screen, 28, 56, DIM, "mod        asset    state     runs  output");
     for (int i = 0; i < ROWS && bench->rows[i].mod[0]; i++) {
         const row *job = &bench->rows[i];
-        int y = 74 + i * 29, color = job->state[0] == 'd' ? GREEN : job->state[0] == 'r' ? AMBER : RED;
+        int y = 74 + i * 29, color = job->state[0] == 'd'   ? GREEN
+                                     : job->state[0] == 'r' ? AMBER
+                                                            : RED;
         char line[80];
-        snprintf(line, sizeof line, "%-10.10s %-8.8s %9s %d", job->mod, job->asset, "", job->conversions);
+        snprintf(line, sizeof line, "%-10.10s %-8.8s %9s %d", job->mod, job->asset, "",
+                 job->conversions);
         box(screen, 20, y, 380, 28, PANEL);
         text(screen, 28, y + 9, INK, line);
         text(screen, 188, y + 9, color, job->state);

@@ -70,11 +70,18 @@ end
 local function take_orders(bridge, context)
   local jobs, obey = {}, { reply = functions.reply }
   local function begin(handle, name, text, body, service)
-    jobs[handle] = job.start(bridge, context, handle, function(self, input)
-      return body(self, name, input, service)
-    end, text, function()
-      jobs[handle] = nil
-    end)
+    jobs[handle] = job.start(
+      bridge,
+      context,
+      handle,
+      function(self, input)
+        return body(self, name, input, service)
+      end,
+      text,
+      function()
+        jobs[handle] = nil
+      end
+    )
   end
   function obey.recipe(handle, name, text)
     begin(handle, name, text, job.run_recipe)
