@@ -15,3 +15,13 @@ add_library(support_system MODULE ${PROJECT_SOURCE_DIR}/spec/support/system.c)
 target_include_directories(support_system SYSTEM PRIVATE ${LUA_INCLUDE_DIRS})
 target_link_libraries(support_system PRIVATE cordon_checks ${CMAKE_DL_LIBS} rt)
 set_target_properties(support_system PROPERTIES PREFIX "")
+
+# Specs and benchmarks build these against the library. They are here for clang-tidy to have flags.
+set(examples ${PROJECT_SOURCE_DIR}/docs/examples/embedding)
+add_library(embedders OBJECT EXCLUDE_FROM_ALL ${examples}/minimal.c bench/programs/embedder.c)
+target_include_directories(embedders PRIVATE ${PROJECT_SOURCE_DIR}/host/include)
+pkg_check_modules(SDL2 QUIET sdl2)
+if(SDL2_FOUND)
+  target_sources(embedders PRIVATE ${examples}/workbench.c)
+  target_include_directories(embedders SYSTEM PRIVATE ${SDL2_INCLUDE_DIRS})
+endif()

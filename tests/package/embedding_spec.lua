@@ -48,13 +48,15 @@ describe("the installed library", function()
 
   it("has no globals, and no call that prints, exits or handles a signal", function()
     local variables =
-      "objdump -t %s | awk '/ O / && $4 ~ /^\\.t?(data|bss)/ && $4 !~ /rel\\.ro/ { print $NF }'"
+      "objdump -t %s | awk '/ O / && $4 ~ /^\\.t?(data|bss)/ "
+      .. "&& $4 !~ /rel\\.ro/ { print $NF }'"
     assert.matches("status", shell(variables:format "built/minimal"))
     assert.equal("", shell(variables:format "$P/lib/libcordon.a"))
     local imports = shell "nm -u $P/lib/libcordon.a"
     assert.matches(" posix_spawn\n", imports)
-    local forbidden = "exit _exit abort stdout stderr printf __printf_chk puts perror signal sigaction "
-      .. "fork wait waitpid chdir umask setenv uv_signal_start uv_spawn uv_queue_work uv_default_loop"
+    local forbidden = "exit _exit abort stdout stderr printf __printf_chk puts perror signal "
+      .. "sigaction fork wait waitpid chdir umask setenv "
+      .. "uv_signal_start uv_spawn uv_queue_work uv_default_loop"
     for name in forbidden:gmatch "%S+" do
       assert.is_nil(imports:find(" " .. name .. "\n", 1, true), name)
     end
@@ -86,7 +88,8 @@ describe("the installed library", function()
       local outputs = cordon.task.map({ "a", "b" }, function(word)
         return cordon.call("run", { argv = { "printf", word } }).stdout
       end)
-      print(table.concat(outputs), select(2, cordon.task.deadline(0.01, cordon.task.sleep, 50)).code)
+      local _, late = cordon.task.deadline(0.01, cordon.task.sleep, 50)
+      print(table.concat(outputs), late.code)
       coroutine.wrap(function()
         local cat <close> = assert(cordon.spawn { argv = { "cat" } })
         cat.stdin:write "line\n"

@@ -91,14 +91,14 @@ end
 ---@param turn fun() sleeps until there is work, and steps once
 function scheduler.adopt(turn)
   local woken
-  current = { scope = scheduler.new_scope() } --[[@as cordon.internal.Fiber]]
-  current.scope.fiber = current
-  current.thread = create(function()
+  local thread = create(function()
     while true do
       woken = true
       yield(PARK)
     end
   end)
+  current = { scope = scheduler.new_scope(), thread = thread }
+  current.scope.fiber = current
   function current.drive()
     woken = false
     core.request_step()

@@ -8,7 +8,8 @@ local scheduler = require "cordon.internal.scheduler"
 local services = require "cordon.internal.embed.services"
 
 ---@class cordon.internal.Bridge
----@field next_order fun(): string?, integer, string, string, integer verb, handle, name, data, service
+--- Gives the verb, the handle, the name, the data and the service.
+---@field next_order fun(): string?, integer, string, string, integer
 ---@field expect_order fun(token: integer)
 ---@field is_cancelled fun(job: integer): boolean
 ---@field consume fun(job: integer, bytes: integer)
