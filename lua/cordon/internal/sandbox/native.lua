@@ -105,6 +105,12 @@ local function add_guards(view, settings, site, at)
   if settings.hide[1] or settings.readonly[1] then
     require("cordon.internal.sandbox.guards").add(view, settings, site, at)
   end
+  -- Real paths that a front end keeps from all its commands, as a batch does its results.
+  for _, path in ipairs(require("cordon.task").context().concealed or {}) do
+    for place in pairs(view:places_of(path)) do
+      view:guard("hide", place)
+    end
+  end
   local state, problem = view:check_state()
   problem = problem or (state and conceal(view, state))
   return problem or conceal(view, system.foresee(require("cordon.internal.temp").usual_root()))

@@ -1,0 +1,84 @@
+-- Runs one job, and makes its line of results.
+
+local errors = require "cordon.errors"
+local recipes = require "cordon.internal.recipe"
+local record = require "cordon.internal.batch.record"
+local task = require "cordon.task"
+
+local job = {}
+
+local VERDICTS = { [0] = "pass", [1] = "fail", [3] = "indeterminate", [4] = "refused" }
+
+--- The input for `run` and the names that were given, or nil and why the job cannot run.
+---@param recipe cordon.Recipe
+---@param self cordon.batch.Job
+---@return table?, cordon.Error?, table<string, true>?
+function job.validate(recipe, self)
+  local raw, declared = self.input, recipe.by_name.id
+  if not raw then
+    return nil, self.problem
+  elseif declared then
+    raw.id = declared.type == "string" and tostring(self.id) or self.id
+  end
+  local input, problem, given = recipes.validate(recipe, raw)
+  if problem then
+    problem.message = self.place .. ": " .. problem.message
+  end
+  return input, problem, given
+end
+
+local function stamp_files(recipe, input)
+  local stamps = {}
+  for _, declared in ipairs(recipe.inputs) do
+    local value = declared.type == "path" and not declared.sandbox and input[declared.name]
+    for _, path in ipairs(type(value) == "table" and value or { value or nil }) do
+      stamps[path] = type(path) == "string" and utf8.len(path) and record.stamp(path) or nil
+    end
+  end
+  return stamps
+end
+
+-- A file that changed while the job ran is taken for its output.
+local function only_inputs(stamps)
+  for path, stamp in pairs(stamps) do
+    stamps[path] = record.stamp(path) == stamp and stamp or nil
+  end
+  return next(stamps) and stamps
+end
+
+local function line_of(recipe, self, result, stamps)
+  local exit = recipes.outcome(recipe, result)
+  local verdict = type(result.verdict) == "string" and utf8.len(result.verdict) and result.verdict
+    or not recipe.passthrough and VERDICTS[exit]
+    or "exit " .. exit
+  local note = { input = self.digest, exit = exit, verdict = verdict, files = only_inputs(stamps) }
+  return record.encode(self.id, note, result), note
+end
+
+--- Gives the job's line and its note. Only cancellation is raised.
+---@param recipe cordon.Recipe
+---@param self cordon.batch.Job
+---@return string, cordon.batch.Note
+function job.run(recipe, self)
+  local input, invalid, given = job.validate(recipe, self)
+  if not (input and given) then
+    return record.failure(self, invalid --[[@as cordon.Error]])
+  end
+  local stamps = stamp_files(recipe, input)
+  local call = { given = given, front_end = "batch", json = true }
+  local result, problem = recipes.attempt(recipe, input, call)
+  -- A command that was cut short still gives a result, which must not pass for the job's.
+  if task.cancelled() then
+    error(task.cancelled(), 0)
+  elseif not result then
+    return record.failure(self, problem --[[@as cordon.Error]])
+  end
+  local ok, line, note = pcall(line_of, recipe, self, result, stamps)
+  if ok then
+    return line, note
+  end
+  local message = "the result cannot be written: " .. tostring(line)
+  return record.failure(self, errors.is(line) and line or errors.new("lua_error", message))
+end
+
+return job

@@ -1,0 +1,118 @@
+-- One line of a results file. docs/batch.md gives the format.
+
+local errors = require "cordon.errors"
+local fs = require "cordon.fs"
+local json = require "cordon.json"
+
+local record = {}
+
+---@class cordon.batch.Note
+---@field version? integer
+---@field input? string the job's digest
+---@field files? table<string, string> stamps, by path
+---@field exit? integer absent when the job got no result
+---@field verdict? string
+---@field result_id? any
+
+---@class cordon.batch.Record
+---@field id cordon.batch.Id
+---@field _batch cordon.batch.Note
+---@field [string] any
+
+local VERSION, START = 1, '{"id":'
+local ANY_BYTES = { bytes = "base64" }
+local LONGEST_JSON = 64 << 20
+
+--- Raises if `body` has no JSON form.
+---@param id cordon.batch.Id
+---@param note cordon.batch.Note
+---@param body table a result, or an object with `error`
+---@return string
+function record.encode(id, note, body)
+  if body._batch ~= nil then
+    error("the field `_batch` is reserved", 0)
+  elseif body.id ~= nil then
+    note.result_id, body = body.id ~= id and body.id or nil, json.copy(body)
+    body.id = nil
+  end
+  note.version = VERSION
+  local rest = json.encode(body, ANY_BYTES):sub(2)
+  rest = #rest == 1 and "}" or "," .. rest
+  return START .. json.encode(id) .. ',"_batch":' .. json.encode(note, ANY_BYTES) .. rest .. "\n"
+end
+
+--- The line for a job that got no result.
+---@param job { id: cordon.batch.Id, digest?: string }
+---@param problem cordon.Error
+---@return string, cordon.batch.Note
+function record.failure(job, problem)
+  local note = { input = job.digest }
+  local fields = { code = tostring(problem.code), message = tostring(problem.message) }
+  fields.hint = problem.hint and tostring(problem.hint)
+  return record.encode(job.id, note, { error = fields }), note
+end
+
+--- The size and time of a regular file.
+---@param path string
+---@return string?
+function record.stamp(path)
+  local status = fs.stat(path)
+  return status and status.kind == "file" and ("%d:%d"):format(status.size, status.mtime_ns) or nil
+end
+
+local function is_record(value)
+  local note = json.type(value) == "object" and value._batch
+  return json.type(note) == "object"
+    and math.type(note.version) == "integer"
+    and (type(value.id) == "string" or math.type(value.id) == "integer")
+    and (note.exit == nil or math.type(note.exit) == "integer" and type(note.verdict) == "string")
+    and (note.files == nil or json.type(note.files) == "object")
+end
+
+local function refuse(code, path, number, fault, hint)
+  error(errors.usage(code, ("%s:%d: %s"):format(path, number, fault), hint), 0)
+end
+
+local function decode(line, path, number)
+  -- Escaping can take a job's output past what the decoder accepts. The note comes before it.
+  local head = #line > LONGEST_JSON and line:match '^.-,"version":%d+}'
+  local value = json.decode(head and head .. "}" or line, { lenient = true })
+  if not is_record(value) then
+    refuse("corrupt", path, number, "not a line of results", "remove the line, or use another file")
+  elseif value._batch.version > VERSION then
+    refuse("too_new", path, number, "a later version of cordon wrote this line")
+  end
+  return value
+end
+
+-- A crash of the machine can leave zeros where the last bytes were to go.
+local function is_torn(line)
+  local start = line:sub(1, #START):match "^[^\0]*"
+  return line:sub(-1) ~= "\n" and start == START:sub(1, #start)
+end
+
+--- Calls `visit` with each record of a file, and raises at a line that is none. Gives the size of
+--- the file without a last line that was cut short.
+---@param path string
+---@param visit fun(record: cordon.batch.Record, line: string, number: integer)
+---@return integer
+function record.each(path, visit)
+  local file <close> = assert(fs.open(path, "r"))
+  local size, number = 0, 0
+  for line in file:lines { limit = math.huge, keep_ending = true } do
+    number = number + 1
+    if is_torn(line) then
+      break
+    elseif line:find "%S" then
+      local value = decode(line, path, number)
+      if line:sub(-1) ~= "\n" then
+        refuse("corrupt", path, number, "the line has no end", "add a line end")
+      end
+      visit(value, line, number)
+    end
+    size = size + #line
+  end
+  return size
+end
+
+return record

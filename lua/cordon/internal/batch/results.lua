@@ -1,0 +1,184 @@
+-- A results file that one batch holds: lines are added whole, and counted by verdict.
+
+local errors = require "cordon.errors"
+local fs = require "cordon.fs"
+local json = require "cordon.json"
+local record = require "cordon.internal.batch.record"
+local task = require "cordon.task"
+
+---@class cordon.batch.Results
+---@field path string a real path
+---@field summary cordon.BatchSummary
+---@field finished table<cordon.batch.Id, true> the jobs that had a result before this run
+---@field package lock cordon.Lock
+---@field package file cordon.File
+---@field package turn cordon.Semaphore
+---@field package synced number
+---@field package failure? cordon.Error
+local Results = {}
+Results.__index = Results
+
+local SYNC_SECONDS = 5
+local PRIVATE = { mode = "600" }
+
+local function take_lock(path)
+  local lock, problem = fs.lock(path, { wait = false })
+  if errors.is(problem, "locked") then
+    problem = errors.usage("locked", "another batch is writing " .. path)
+  end
+  return lock or error(problem, 0)
+end
+
+---@param name string
+---@param resume? boolean
+---@return cordon.batch.Results
+function Results.open(name, resume)
+  local status = fs.stat(name)
+  if status and status.kind ~= "file" then
+    error(errors.usage("special_file", "--results must be a regular file, not " .. name), 0)
+  end
+  local lock = take_lock(fs.realpath(name) or name)
+  local path = assert(fs.realpath(name))
+  if not resume and assert(fs.stat(path)).size > 0 then
+    lock:close()
+    error(errors.usage("exists", name .. " exists", "--resume goes on with it"), 0)
+  end
+  local summary = { results = path, verdicts = json.object() }
+  for _, count in ipairs { "jobs", "errors", "resumed", "changed", "unlisted" } do
+    summary[count] = 0
+  end
+  return setmetatable({
+    path = path,
+    summary = summary,
+    finished = {},
+    lock = lock,
+    file = assert(fs.open(path, "a")),
+    turn = task.semaphore(1),
+    synced = task.now(),
+  }, Results)
+end
+
+function Results:__close()
+  task.shield(self.file.sync, self.file)
+  self.file:close()
+  self.lock:close()
+end
+
+---@param note cordon.batch.Note
+function Results:count(note)
+  local summary, verdict = self.summary, note.exit and note.verdict
+  summary.jobs = summary.jobs + 1
+  if verdict then
+    summary.verdicts[verdict] = (summary.verdicts[verdict] or 0) + 1
+  else
+    summary.errors = summary.errors + 1
+  end
+end
+
+local function check(self, done, problem)
+  if not done then
+    problem.hint = "the results so far are kept: --resume goes on from them"
+    self.failure = problem
+    error(problem, 0)
+  end
+end
+
+-- Nothing may follow a write that failed, since only a last line can be told to be torn.
+local function append(self, line)
+  local _ <close> = self.turn:acquire()
+  check(self, not self.failure, self.failure)
+  check(self, self.file:write(line))
+end
+
+--- Returns when the lines are on disk.
+function Results:sync()
+  self.synced = task.now()
+  check(self, self.file:sync())
+end
+
+--- Adds a line, even in a cancelled task, and counts it if it has a note.
+---@param line string
+---@param note? cordon.batch.Note
+function Results:add(line, note)
+  task.shield(append, self, line)
+  if note then
+    self:count(note)
+  end
+  if task.now() - self.synced > SYNC_SECONDS then
+    self:sync()
+  end
+end
+
+local function rewrite(self, fates)
+  local path, replaced = self.path .. ".new", false
+  assert(fs.remove(path))
+  local _ <close> = task.defer(function()
+    return replaced or task.shield(fs.remove, path)
+  end)
+  local fresh <close> = assert(fs.open(path, "w", { mode = "600", exclusive = true }))
+  local stale <close> = self.summary.changed > 0
+    and assert(fs.open(self.path .. ".stale", "a", PRIVATE))
+  record.each(self.path, function(_, line, number)
+    local target = not fates[number] and fresh or fates[number] == "stale" and stale
+    assert(not target or target:write(line))
+  end)
+  assert(not stale or stale:sync())
+  assert(fresh:sync())
+  assert(fs.chmod(path, assert(fs.stat(self.path)).mode))
+  local lock = take_lock(path)
+  replaced = assert(fs.rename(path, self.path))
+  self.lock:close()
+  self.file:close()
+  self.lock, self.file = lock, assert(fs.open(self.path, "a"))
+end
+
+local function is_current(note, digest)
+  for path, stamp in pairs(note.files or {}) do
+    if record.stamp(path) ~= stamp then
+      return false
+    end
+  end
+  return type(note.input) == "string" and tonumber(note.input, 16) == digest
+end
+
+-- Gives "stale" or "drop" for a line that must leave the file.
+local function judge(self, wanted, entry)
+  local id, note, summary = entry.id, entry._batch, self.summary
+  if not note.exit or self.finished[id] then
+    return "drop"
+  elseif not wanted[id] then
+    summary.unlisted = summary.unlisted + 1
+  elseif is_current(note, wanted[id]) then
+    self.finished[id], summary.resumed = true, summary.resumed + 1
+    self:count(note)
+  else
+    summary.changed = summary.changed + 1
+    return "stale"
+  end
+end
+
+--- Cuts off a line that was left unfinished, once all the others have proved to be results.
+function Results:repair()
+  assert(self.file:truncate(record.each(self.path, function() end)))
+end
+
+--- Leaves one line for each job of the list that has a result for its present input, and those of
+--- jobs that the list lacks. Results for another input move to a file of their own.
+---@param list cordon.batch.List
+function Results:reconcile(list)
+  local wanted, fates = {}, {}
+  for job in list:jobs() do
+    if job.digest then
+      wanted[job.id] = tonumber(job.digest, 16)
+    end
+  end
+  local size = record.each(self.path, function(entry, _, number)
+    fates[number] = judge(self, wanted, entry)
+  end)
+  assert(self.file:truncate(size))
+  if next(fates) then
+    rewrite(self, fates)
+  end
+end
+
+return Results

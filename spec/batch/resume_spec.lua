@@ -1,0 +1,144 @@
+local Scene = require "batch.scene"
+local support = require "support"
+
+local FIXTURE = support.source_dir .. "/tests/fixtures/formats/batch-1/"
+
+local function wait_for_results(scene, count)
+  support.wait_until(function()
+    return select(2, scene:results()) >= count
+  end, "results")
+end
+
+describe("cordon batch --resume", function()
+  it("is needed to touch an existing file", function()
+    local scene = Scene.new(Scene.numbers(2))
+    assert.equal(0, scene:run({ "--resume" }).code)
+    local before, run = scene:read "out.jsonl", scene:run()
+    assert.same({ 2, "exists" }, { run.code, run.json.error.code })
+    assert.equal(2, scene:run({ "--resume" }).json.resumed)
+    assert.same({ before, { 1, 2 } }, { scene:read "out.jsonl", scene:ran() })
+  end)
+
+  for _, signal in ipairs { "INT", "KILL" } do
+    it("loses and repeats nothing after SIG" .. signal, function()
+      local scene = Scene.new(Scene.numbers(6, { [2] = '"gate":"gate"', [5] = '"gate":"gate"' }))
+      local gate, batch = scene:write("gate", ""), scene:start { "--jobs", "2" }
+      wait_for_results(scene, 3)
+      assert.equal("locked", scene:run({ "--resume" }).json.error.code)
+      batch:signal(signal)
+      batch:wait()
+      scene:ran()
+      support.remove(gate)
+      assert.same({ pass = 3, fail = 3 }, scene:run({ "--resume" }).json.verdicts)
+      assert.same({ { 2, 5, 6 }, 6 }, { scene:ran(), (select(2, scene:results())) })
+    end)
+  end
+
+  it("records nothing for a command that Ctrl-C cut short", function()
+    local seconds = "20." .. math.random(1e6)
+    local scene = Scene.new(('{"argv":["true"]}\n{"argv":["sleep","%s"]}\n'):format(seconds))
+    local batch = scene:start { recipe = "run" }
+    wait_for_results(scene, 1)
+    support.wait_until(function()
+      return support.find_processes(seconds)[1]
+    end, "the command")
+    batch:signal "INT"
+    assert.matches("stopped after 1 of the jobs", batch:wait().stderr)
+    assert.same({ 1, {} }, { select(2, scene:results()), support.find_processes(seconds) })
+  end)
+
+  it("goes on after a full disk", function()
+    local unshare = { support.need "unshare", "--map-root-user", "--mount" }
+    local scene = Scene.new(Scene.numbers(40))
+    local script = [[
+      mkdir disk && mount -t tmpfs -o size=16k none disk || exit 77
+      batch() { "$0" batch square.lua jobs.jsonl --results disk/out --pad 100 --jobs 1 "$@"; }
+      batch; echo "status $?"; grep -c '}$' disk/out; : >ran
+      mount -o remount,size=1m disk && batch --resume >/dev/null && cp disk/out out.jsonl]]
+    table.move({ "sh", "-c", script, support.program }, 1, 4, 4, unshare)
+    local run = support.run { argv = unshare, cwd = scene.path }
+    if run.code == 77 or run.stderr:find "^unshare:" then
+      support.skip "this user cannot mount a small file system"
+    end
+    assert.matches("No space left.*%-%-resume goes on", run.stderr)
+    local kept = tonumber(run.stdout:match "^status 3\n(%d+)\n")
+    assert.is_true(kept > 0 and kept < 40)
+    assert.same({ 40 - kept, 40 }, { #scene:ran(), (select(2, scene:results())) })
+  end)
+
+  it("drops a last line that was cut at any byte, or left as zeros", function()
+    local scene = Scene.new(Scene.numbers(2))
+    scene:run { "--jobs", "1" }
+    local first, last = scene:read("out.jsonl"):match "^(.-\n)(.*)$"
+    for _, rest in ipairs { "{", last:sub(1, 30), last:sub(1, -2), ("\0"):rep(99) } do
+      scene:ran()
+      scene:write("out.jsonl", first .. rest)
+      assert.equal(0, scene:run({ "--resume" }).code)
+      assert.same({ { 2 }, first .. last }, { scene:ran(), scene:read "out.jsonl" })
+    end
+  end)
+
+  it("runs a changed job again and keeps its old result aside", function()
+    local scene = Scene.new '{"n":1,"pad":1}\n{"n":2}\n{"n":3}\n'
+    scene:run()
+    scene:ran()
+    scene:write("jobs.jsonl", '{ "pad": 1, "n": 1 }\n{"n":20}\n')
+    local summary = scene:run({ "--resume" }).json
+    assert.same({ 2, 1, 1, 1 }, { summary.jobs, summary.resumed, summary.changed, summary.unlisted })
+    local results = scene:results()
+    assert.same({ { 20 }, 400, 9 }, { scene:ran(), results[2].square, results[3].square })
+    assert.equal(4, scene:results("out.jsonl.stale")[2].square)
+    scene:run { "--resume", "--pad", "2" }
+    assert.same({ 20 }, scene:ran())
+  end)
+
+  it("notices a change to a file that a job reads, but not to one that it writes", function()
+    local scene = Scene.new '{"n":1,"source":"a"}\n{"n":2,"source":"b","output":"log"}\n'
+    for _, name in ipairs { "a", "b", "log" } do
+      scene:write(name, "old")
+    end
+    scene:run()
+    scene:ran()
+    scene:write("a", "newer")
+    scene:run { "--resume" }
+    assert.same({ 1 }, scene:ran())
+  end)
+
+  it("tries failed jobs again, and leaves one line for each", function()
+    local scene = Scene.new '{"n":1,"output":"later/log"}\n{"n":2}\n{"n"\n'
+    assert.equal(2, scene:run().json.errors)
+    scene:ran()
+    support.mkdir(scene.path .. "/later")
+    assert.equal(1, scene:run({ "--resume" }).json.errors)
+    local results, count = scene:results()
+    assert.same({ { 1 }, 3, 1 }, { scene:ran(), count, results[1].square })
+  end)
+
+  it("refuses a file that is not its own, or too new, and leaves it as it is", function()
+    local scene = Scene.new(Scene.numbers(1))
+    for text, code in pairs {
+      ["my notes"] = "corrupt",
+      ['{"id":1}\n'] = "corrupt",
+      ['{"id":1,"_batch":{"version":2}}\n'] = "too_new",
+    } do
+      scene:write("out.jsonl", text)
+      local problem = scene:run({ "--resume" }).json.error
+      assert.same({ code, text }, { problem.code, scene:read "out.jsonl" })
+      assert.matches("out.jsonl:1: ", problem.message, 1, true)
+    end
+  end)
+
+  it("reads back a result that is longer than any JSON that cordon decodes", function()
+    local scene = Scene.new '{"n":2,"pad":11300000}\n'
+    scene:run()
+    assert.equal(1, scene:run({ "--resume" }).json.resumed)
+  end)
+
+  it("opens version 1 of the format", function()
+    local scene = Scene.new(support.read(FIXTURE .. "jobs.jsonl"))
+    scene:write("out.jsonl", support.read(FIXTURE .. "results.jsonl"))
+    local summary = scene:run({ "--resume", "--tags", "a" }).json
+    assert.same({ 2, 0, 1 }, { summary.resumed, summary.changed, summary.errors })
+    assert.same({ { pass = 1, fail = 1 }, {} }, { summary.verdicts, scene:ran() })
+  end)
+end)
