@@ -215,6 +215,7 @@ int cd_open_sandbox(lua_State *L) {
     cd_set_integer(L, "ALLOW_NAMESPACES", CD_KIND_ALLOW_NAMESPACES);
     cd_set_integer(L, "LANDLOCK", CD_KIND_LANDLOCK);
     cd_set_integer(L, "CONTAINED", CD_KIND_CONTAINED);
+    cd_set_integer(L, "WATCHED", CD_KIND_WATCHED);
     cd_set_integer(L, "ABI_SHIFT", CD_KIND_ABI_SHIFT);
     cd_set_integer(L, "STAND_IN", CD_STAND_IN);
     return 1;

@@ -203,6 +203,22 @@ static void guard_sockets(scmp_filter_ctx filter, unsigned variant) {
     deny_if(filter, EACCES, number_of("socketpair"), SCMP_A1(SCMP_CMP_MASKED_EQ, type_mask, SOCK_RAW));
 }
 
+/* host/sandbox/program/watch.c has the same calls. */
+static void watch_calls(scmp_filter_ctx filter) {
+    static const char *const watched[] = {
+        "newfstatat", "statx", "faccessat", "faccessat2", "execve", "chdir", "mkdirat", "unlinkat",
+        "renameat2", "renameat", "symlinkat", "stat", "lstat", "access", "mkdir", "unlink", "rename", "creat", "connect", NULL,
+    };
+    mediate_all(filter, watched);
+    /* Every mix of flags but those that `guard_files` denies: a wider rule would replace its own. */
+    const unsigned mask = O_ACCMODE | O_TRUNC;
+    const unsigned mixes[] = {O_RDONLY, O_WRONLY, O_RDWR, O_WRONLY | O_TRUNC, O_RDWR | O_TRUNC};
+    for (size_t i = 0; i < CD_COUNT(mixes); i++) {
+        mediate_if(filter, number_of("open"), SCMP_A1(SCMP_CMP_MASKED_EQ, mask, mixes[i]));
+        mediate_if(filter, number_of("openat"), SCMP_A2(SCMP_CMP_MASKED_EQ, mask, mixes[i]));
+    }
+}
+
 static scmp_filter_ctx main_filter(unsigned variant) {
     scmp_filter_ctx filter = new_filter();
     deny_all(filter, EPERM, always_denied);
@@ -221,6 +237,8 @@ static scmp_filter_ctx main_filter(unsigned variant) {
         deny_if(filter, EPERM, number_of("prlimit64"), INT_IS(0, 1));
     }
     deny_rare_sockets(filter);
+    if (variant & FILTER_WATCHED)
+        watch_calls(filter);
     if (!(variant & FILTER_DEBUG))
         deny_all(filter, EPERM, for_debuggers);
     if (!(variant & FILTER_NAMESPACES))
@@ -274,7 +292,7 @@ static unsigned print_filter(FILE *out, scmp_filter_ctx filter) {
 
 static bool is_used(unsigned variant) {
     if (!(variant & FILTER_MEDIATED))
-        return variant < FILTER_MEDIATED || variant == FILTER_NO_SETUID;
+        return (variant & ~FILTER_WATCHED) < FILTER_MEDIATED || variant == FILTER_NO_SETUID;
     return !(variant & FILTER_NAMESPACES) && (variant & FILTER_SIGNALS || !(variant & FILTER_UNIX));
 }
 

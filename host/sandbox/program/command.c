@@ -7,8 +7,10 @@
 #include "sandbox/program/fail.h"
 #include "sandbox/program/identity.h"
 #include "sandbox/program/kernel.h"
+#include "sandbox/program/mediate.h"
 
 #include <linux/magic.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -47,8 +49,9 @@ void command_await(sandbox *self) {
         fail("sandbox_failed", "the command's process ended while it was being confined");
     if (self->kind & CD_KIND_CONFINED)
         init_enforce(self, "no_new_privs no_capabilities seccomp");
-    if (self->kind & CD_KIND_LANDLOCK) {
+    if (self->kind & (CD_KIND_LANDLOCK | CD_KIND_WATCHED))
         self->listener = ready.descriptors[--ready.descriptor_count];
+    if (self->kind & CD_KIND_LANDLOCK) {
         init_enforce(self, "guarded_metadata guarded_signals");
         if (!(self->kind & CD_KIND_HOST_NETWORK))
             init_enforce(self, "no_network");
@@ -86,7 +89,11 @@ int command_launch(sandbox *self, cd_message *request) {
                       (self->owns_files ? LAUNCH_WITHOUT_SETUID : 0);
     cd_message_attach(request, self->ruleset);
     must(cd_channel_send(self->launch, request, true), "pass the plan on");
-    /* The channel closes on exec. */
+    /* The channel closes on exec, which may be among the calls that wait for init. */
+    struct pollfd watched[] = {{self->launch, POLLIN, 0}, {self->listener, POLLIN, 0}};
+    while (self->listener >= 0 && poll(watched, CD_COUNT(watched), -1) > 0 && !watched[0].revents)
+        if (watched[1].revents & POLLIN)
+            mediate(self);
     cd_message unexpected;
     if (hear_child(self, &unexpected))
         fail("sandbox_failed", "the command's process spoke out of turn");

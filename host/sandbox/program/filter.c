@@ -20,19 +20,23 @@ static long load(unsigned variant, unsigned flags) {
     return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
 }
 
-void filter_load(int kind) {
-    unsigned variant = (kind & CD_KIND_ALLOW_DEBUG ? FILTER_DEBUG : 0) |
-                       (kind & CD_KIND_ALLOW_NAMESPACES ? FILTER_NAMESPACES : 0);
-    must(load(variant, 0), "load the system-call filter");
+static unsigned variant_of(int kind, int landlock_abi) {
+    unsigned variant = (kind & CD_KIND_ALLOW_DEBUG ? FILTER_DEBUG : 0) | (kind & CD_KIND_WATCHED ? FILTER_WATCHED : 0);
+    if (!(kind & CD_KIND_LANDLOCK))
+        return variant | (kind & CD_KIND_ALLOW_NAMESPACES ? FILTER_NAMESPACES : 0);
+    return variant | FILTER_MEDIATED | (kind & CD_KIND_HOST_NETWORK ? FILTER_INTERNET : 0) |
+           (landlock_abi >= LANDLOCK_ABI_SCOPES ? FILTER_SIGNALS : 0) |
+           (landlock_abi >= LANDLOCK_ABI_CONNECT ? FILTER_UNIX : 0);
 }
 
-int filter_load_mediated(int kind, int landlock_abi) {
+int filter_load(int kind, int landlock_abi) {
+    unsigned variant = variant_of(kind, landlock_abi);
+    if (!(variant & (FILTER_MEDIATED | FILTER_WATCHED))) {
+        must(load(variant, 0), "load the system-call filter");
+        return -1;
+    }
     /* SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, since Linux 5.19: fewer calls end with EINTR. */
     const unsigned patient = 1 << 5;
-    unsigned variant = FILTER_MEDIATED | (kind & CD_KIND_ALLOW_DEBUG ? FILTER_DEBUG : 0) |
-                       (kind & CD_KIND_HOST_NETWORK ? FILTER_INTERNET : 0) |
-                       (landlock_abi >= LANDLOCK_ABI_SCOPES ? FILTER_SIGNALS : 0) |
-                       (landlock_abi >= LANDLOCK_ABI_CONNECT ? FILTER_UNIX : 0);
     long listener = load(variant, SECCOMP_FILTER_FLAG_NEW_LISTENER | patient);
     if (listener < 0 && errno == EINVAL)
         listener = load(variant, SECCOMP_FILTER_FLAG_NEW_LISTENER);

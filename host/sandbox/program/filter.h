@@ -11,12 +11,12 @@ enum {
     FILTER_INTERNET = 8,
     FILTER_SIGNALS = 16, /* Landlock confines them */
     FILTER_UNIX = 32,    /* Landlock confines these sockets */
-    FILTER_NO_SETUID = 64, /* a second filter, on its own */
+    FILTER_WATCHED = 64,
+    FILTER_NO_SETUID = 128, /* a second filter, on its own */
 };
 
-void filter_load(int kind);
-/* For isolation `landlock`. Returns the descriptor on which init gets the calls to answer. */
-int filter_load_mediated(int kind, int landlock_abi);
+/* Returns the descriptor on which init gets the calls to answer, or -1 if there are none. */
+int filter_load(int kind, int landlock_abi);
 /* For a command whose files belong to root on the host. */
 void filter_forbid_setuid(void);
 

@@ -14,6 +14,7 @@
 #include "sandbox/program/supervise.h"
 #include "sandbox/program/tree.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -41,7 +42,7 @@ void init_add_disks(sandbox *self) {
 sandbox init_blank(void) {
     sandbox self = {.uid = geteuid(), .gid = getegid()};
     self.control = self.host = self.proc = self.root = self.backstage = self.changes = -1;
-    self.ruleset = self.listener = self.cgroup_parent = self.cgroup = -1;
+    self.ruleset = self.notes = self.listener = self.cgroup_parent = self.cgroup = -1;
     return self;
 }
 
@@ -83,6 +84,8 @@ static void prepare_bare(sandbox *self) {
 static void apply_plan(sandbox *self, const cd_message *request) {
     cgroup_open(self);
     init_add_disks(self);
+    if (self->kind & CD_KIND_WATCHED)
+        self->notes = must(open(plan_text(&self->plan, "notes"), O_WRONLY | O_CREAT | O_CLOEXEC, 0600), "open the notes");
     if (self->kind & CD_KIND_NAMESPACES)
         root_apply(self);
     else if (self->kind & CD_KIND_LANDLOCK)

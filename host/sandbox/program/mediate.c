@@ -108,6 +108,8 @@ void mediate(const sandbox *self) {
     int verdict = mediate_process_call(self, &asked.call);
     if (verdict == MEDIATE_NOT_MINE)
         verdict = mediate_file_call(self, &asked.call);
+    if (verdict == MEDIATE_NOT_MINE)
+        verdict = mediate_watched_call(self, &asked.call);
     given.answer.id = asked.call.id;
     if (verdict == MEDIATE_PROCEED)
         given.answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;

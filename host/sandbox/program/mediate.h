@@ -19,5 +19,9 @@ void mediate(const sandbox *self);
 /* Each gives 0, a negative errno value, or one of the above. */
 int mediate_file_call(const sandbox *self, const struct seccomp_notif *call);
 int mediate_process_call(const sandbox *self, const struct seccomp_notif *call);
+int mediate_watched_call(const sandbox *self, const struct seccomp_notif *call);
+
+/* Whether the plan has a rule for the file that `fd` is open on. */
+bool mediate_is_granted(const sandbox *self, int fd, bool writable);
 
 #endif

@@ -4,6 +4,7 @@
  * carry on, since by then the path could mean another file. */
 
 #include "base/io.h"
+#include "sandbox/program/caller.h"
 #include "sandbox/program/kernel.h"
 #include "sandbox/program/mediate.h"
 
@@ -12,7 +13,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 
@@ -56,16 +56,9 @@ static const signature signatures[] = {
 #endif
 };
 
-/* Returns how many bytes there were before the first page that is not mapped. */
-static ssize_t peek(int process, uint64_t address, void *bytes, size_t length) {
-    CD_AUTO_CLOSE int memory = openat(process, "mem", O_RDONLY | O_CLOEXEC);
-    return memory < 0 ? -1 : pread(memory, bytes, length, (off_t)address);
-}
-
 static int open_descriptor(int process, int fd) {
     char name[32];
-    snprintf(name, sizeof name, fd == AT_FDCWD ? "cwd" : "fd/%d", fd);
-    int opened = openat(process, name, O_PATH | O_CLOEXEC);
+    int opened = openat(process, caller_descriptor(fd, name), O_PATH | O_CLOEXEC);
     return opened < 0 ? (errno == ENOENT ? -EBADF : -EPERM) : opened;
 }
 
@@ -93,23 +86,27 @@ static int open_subject(int process, const signature *form, const __u64 *argumen
     if (form->path == ABSENT || (arguments[form->path] == 0 && form->what >= NANOSECONDS))
         return fd == AT_FDCWD ? -EBADF : open_descriptor(process, fd);
     char path[PATH_MAX];
-    ssize_t length = peek(process, arguments[form->path], path, sizeof path);
-    if (length <= 0 || !memchr(path, '\0', (size_t)length))
-        return length == PATH_MAX ? -ENAMETOOLONG : -EFAULT;
+    int status = caller_read_path(process, arguments[form->path], path);
+    if (status < 0)
+        return status;
     int flags = form->flags == ABSENT ? 0 : (int)arguments[form->flags];
     return open_path(process, fd, path, flags | (form->of_link ? AT_SYMLINK_NOFOLLOW : 0));
 }
 
+static bool holds(const char *parent, const char *path) {
+    size_t size = strlen(parent);
+    return strncmp(path, parent, size) == 0 && (path[size] == '/' || path[size] == '\0');
+}
+
 /* Landlock lets nothing be linked or moved into a writable directory from outside one. */
-static bool is_writable(const sandbox *self, const char *handle) {
-    char path[PATH_MAX];
+bool mediate_is_granted(const sandbox *self, int fd, bool writable) {
+    char handle[32], path[PATH_MAX];
+    snprintf(handle, sizeof handle, "/proc/self/fd/%d", fd);
     ssize_t length = readlink(handle, path, sizeof path - 1);
     path[length < 0 ? 0 : length] = '\0';
     for (size_t i = 0; i < self->plan.count; i++) {
         const record *rule = &self->plan.records[i];
-        size_t size = strlen(rule->text);
-        if (record_is(rule, "write") && strncmp(path, rule->text, size) == 0 &&
-            (path[size] == '/' || path[size] == '\0'))
+        if ((record_is(rule, "write") || (!writable && record_is(rule, "read"))) && holds(rule->text, path))
             return true;
     }
     return false;
@@ -120,7 +117,7 @@ static int set_times(int process, const char *handle, change what, uint64_t addr
     size_t size = what == SECONDS ? sizeof given / 2 : sizeof given;
     if (address == 0)
         return utimensat(AT_FDCWD, handle, NULL, 0);
-    if (peek(process, address, given, size) != (ssize_t)size) {
+    if (caller_read(process, address, given, size) != (ssize_t)size) {
         errno = EFAULT;
         return -1;
     }
@@ -151,17 +148,15 @@ int mediate_file_call(const sandbox *self, const struct seccomp_notif *call) {
         form++;
     if (form == signatures + CD_COUNT(signatures))
         return MEDIATE_NOT_MINE;
-    char name[32];
-    snprintf(name, sizeof name, "%u", call->pid);
-    CD_AUTO_CLOSE int process = openat(self->proc, name, O_PATH | O_CLOEXEC);
-    /* While the call is still waiting, that number has not passed to another process. */
-    if (process < 0 || ioctl(self->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) < 0)
+    CD_AUTO_CLOSE int process = caller_open(self, call);
+    if (process < 0)
         return -ESRCH;
     CD_AUTO_CLOSE int subject = open_subject(process, form, call->data.args);
     if (subject < 0)
         return subject;
+    char name[32];
     snprintf(name, sizeof name, "/proc/self/fd/%d", subject);
-    if (!is_writable(self, name))
+    if (!mediate_is_granted(self, subject, true))
         return -EACCES;
     return apply(process, name, form->what, call->data.args + form->value) < 0 ? -errno : 0;
 }

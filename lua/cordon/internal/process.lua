@@ -46,6 +46,7 @@ local process = {}
 ---@field enforced string[]
 ---@field site? cordon.internal.Site
 ---@field arrangement cordon.internal.Arrangement
+---@field notes? string the file in which a watched sandbox notes what it refused
 ---@field channel? cordon.core.Descriptor
 ---@field proxy? cordon.internal.Proxy
 ---@field running? boolean a plan has been sent, and the sandbox has not said its last word

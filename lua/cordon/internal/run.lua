@@ -16,6 +16,7 @@ local run = {}
 ---@field capture? table|fun(at: cordon.Places): table
 ---@field max_capture? number|string
 ---@field changes? boolean
+---@field watch? boolean
 ---@field commit? boolean|"always"
 ---@field protect? string[]
 ---@field export? string
@@ -28,6 +29,7 @@ local run = {}
 ---@field stdout_dropped? integer
 ---@field stderr_dropped? integer
 ---@field changes cordon.Change[]
+---@field wanted? cordon.Wanted[]
 ---@field committed? boolean
 ---@field held_back? { path: string, kind: string, reason: string }[]
 ---@field exported? boolean
@@ -50,6 +52,7 @@ local SHAPE = settings.shape {
   capture = "table|function",
   max_capture = "number|string",
   changes = "boolean",
+  watch = "boolean",
   commit = "boolean|string",
   protect = "table",
   export = "string",
@@ -76,6 +79,7 @@ end
 local function complete(result, options)
   result.stdout, result.stderr = result.stdout or "", result.stderr or ""
   result.changes = result.changes or empty_list()
+  result.wanted = result.wanted or options.watch and empty_list() or nil
   if options.commit then
     result.committed = result.committed or false
     result.held_back = result.held_back or empty_list()
@@ -90,7 +94,7 @@ local function cut_short(result, reason)
 end
 
 local function needs_delivery(site, options)
-  return options.capture or options.commit or options.export or site:may_have_changed()
+  return options.capture or options.watch or options.commit or options.export or site:may_have_changed()
 end
 
 local function see_through(child, attendant, options)

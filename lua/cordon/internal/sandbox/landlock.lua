@@ -12,7 +12,7 @@ local system = require "cordon.internal.sandbox.system"
 
 local contains = system.contains
 
-local landlock = { offers = { cache = true } }
+local landlock = { offers = { cache = true, watch = true } }
 
 local function unenforceable(what)
   local message = "isolation landlock cannot enforce " .. what

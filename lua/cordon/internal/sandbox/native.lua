@@ -8,7 +8,7 @@ local fs = require "cordon.core.fs"
 local system = require "cordon.internal.sandbox.system"
 local workspace = require "cordon.internal.workspace"
 
-local native = { offers = { allow_host = true, cache = true } }
+local native = { offers = { allow_host = true, cache = true, watch = true } }
 
 local DEFAULT_SCRATCH, DEFAULT_PIDS = 4 << 30, 4096
 local SPARE_HOME, EMPTY_WORKSPACE, ATTACHMENTS = "/home/sandbox", "/workspace", "/cordon/"
@@ -120,7 +120,8 @@ end
 local function add_services(view, plan, env, settings, site, at)
   local problem = settings.cache
     and require("cordon.internal.sandbox.cache").add(view, plan, env, settings, at)
-  if problem or not settings.allow_host[1] then
+  -- A proxy that allows nothing still learns the names that a watched command asks for.
+  if problem or not (settings.allow_host[1] or settings.watch and settings.net ~= "host") then
     return nil, problem
   end
   return require("cordon.internal.sandbox.network").add(view, env, settings, site)

@@ -104,7 +104,7 @@ end
 
 --- Adds to the result of `cordon.run` what its options ask for.
 ---@param process cordon.Process
----@param options cordon.RunOptions
+---@param options cordon.internal.Settings
 ---@param result cordon.RunResult
 ---@return cordon.Error?
 function results.deliver(process, options, result)
@@ -112,7 +112,10 @@ function results.deliver(process, options, result)
   if options.capture then
     capture(process, options, result)
   end
-  if options.changes ~= false then
+  if options.watch then
+    result.wanted, problem = require("cordon.internal.sandbox.wanted").list(process.notes, result, options)
+  end
+  if options.changes ~= false and not problem then
     local changes
     changes, problem = results.changes(site)
     result.changes = changes or json.array()

@@ -18,7 +18,7 @@ local task = require "cordon.task"
 ---@field prepare? fun(process: cordon.Process): cordon.Error? called before the plan is sent
 
 ---@class cordon.internal.Isolation
----@field offers? { allow_host?: true, cache?: true } without which those options are refused
+---@field offers? { allow_host?: true, cache?: true, watch?: true } without which those options are refused
 --- Takes the settings and the site.
 ---@field arrange fun(...): cordon.internal.Arrangement?, cordon.Error?
 ---@field adapt? fun(failure: cordon.core.Message, site: cordon.internal.Site): boolean
@@ -99,6 +99,14 @@ local function attempt(process, isolation, settings, deadline, ends)
   elseif task.cancelled() then
     task.yield()
   end
+  if settings.watch then
+    local directory, failure = process.site:temp_dir()
+    if not directory then
+      return nil, failure
+    end
+    process.notes = directory .. "/notes"
+    arrangement.plan:add("notes", process.notes)
+  end
   process.at, process.arrangement = arrangement.at, arrangement
   local sent, failure = send_plan(process, arrangement, deadline, ends)
   if not sent then
@@ -127,6 +135,7 @@ local function unoffered(isolation, settings)
   end
   local flag = settings.allow_host[1] and not offers.allow_host and "--allow-host"
     or settings.cache and not offers.cache and "--cache"
+    or settings.watch and not offers.watch and "the watching of a command"
   local message = flag and ("isolation %s cannot enforce %s"):format(settings.isolation, flag)
   return message and errors.usage("unenforceable", message, "isolation native can")
 end

@@ -65,6 +65,7 @@ end
 ---@return integer
 function system.kind(boundary, settings)
   local kind = boundary | (settings.net == "host" and core.HOST_NETWORK or 0)
+  kind = kind | (settings.watch and core.WATCHED or 0)
   for _, name in ipairs(settings.allow_syscalls) do
     kind = kind | (name == "debug" and core.ALLOW_DEBUG or core.ALLOW_NAMESPACES)
   end

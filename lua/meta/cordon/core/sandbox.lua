@@ -20,6 +20,7 @@
 ---@field ALLOW_NAMESPACES integer
 ---@field LANDLOCK integer
 ---@field CONTAINED integer
+---@field WATCHED integer
 ---@field ABI_SHIFT integer
 ---@field decode fun(bytes: string): cordon.core.Message?
 ---@field STAND_IN integer

@@ -1,0 +1,75 @@
+local sandbox = require "support.sandbox"
+local support = require "support"
+
+for _, isolation in ipairs { "native", "landlock" } do
+  describe("cordon why, under isolation " .. isolation, function()
+    local outside, project
+
+    before_each(function()
+      outside = support.tree { ["data/a b"] = "text", out = {}, many = { a = "", b = "", c = "", d = "" } }
+      project = support.tree { own = "own" }
+    end)
+
+    local function cordon(command, flags, script)
+      local argv = { command, "--isolation", isolation, table.unpack(flags) }
+      table.move({ "--", "sh", "-c", script }, 1, 4, #argv + 1, argv)
+      return support.cordon { argv = argv, cwd = project, env = { PATH = "/usr/bin:/bin" } }
+    end
+
+    local function flags_for(script)
+      local flags = {}
+      for _, want in ipairs(cordon("why", { "--json" }, script).json.wanted) do
+        table.move(want.flag, 1, 2, #flags + 1, flags)
+      end
+      return flags
+    end
+
+    it("names the paths, with flags that make the command work, and grants nothing", function()
+      local script = ("cat own '%s/data/a b' %s/absent; cat '%s/data/a b' >%s/out/new"):format(outside, outside, outside, outside)
+      local flags = flags_for(script)
+      assert.same({ "--read", outside .. "/data/a b", "--write", outside .. "/out" }, flags)
+      assert.same({}, support.list(outside .. "/out"))
+      assert.equal(0, cordon("run", flags, script).code)
+      assert.equal("text", support.read(outside .. "/out/new"))
+      assert.matches("%-%-read '[^']*/a b'", cordon("why", {}, script).stdout)
+    end)
+
+    it("names a directory in place of many of its files", function()
+      local script = ("for f in a b c d; do cat %s/many/$f; done"):format(outside)
+      assert.same({ "--read", outside .. "/many" }, flags_for(script))
+    end)
+
+    it("has nothing to say of a command that lacks nothing", function()
+      local script = sandbox.PYTHON .. " -c 'import json'; ls -l >made; echo >/dev/null"
+      assert.same({}, flags_for(script))
+      assert.matches("asked for no path or host", cordon("why", {}, script).stdout)
+      assert.same({ "own" }, support.list(project))
+    end)
+
+    it("says so when the program itself is not found", function()
+      assert.equal("command_not_found", support.cordon({ "why", "--json", "--isolation", isolation, "--", "no-such", cwd = project }).json.error.code)
+    end)
+  end)
+end
+
+describe("cordon why", function()
+  local function wanted(script)
+    return support.cordon({ "why", "--json", "--", sandbox.PYTHON, "-c", script, cwd = support.tmpdir() }).json.wanted
+  end
+
+  it("names a host that was asked of the proxy, which dials nothing", function()
+    local port = support.free_port()
+    local found = wanted(("import urllib.request as u; u.urlopen('http://registry.test:%d/')"):format(port))
+    assert.same({ { kind = "host", host = "registry.test", port = port, flag = { "--allow-host", "registry.test:" .. port } } }, found)
+  end)
+
+  it("names an address that the private network has no route to", function()
+    local found = wanted "import socket; socket.create_connection(('192.0.2.1', 5432))"
+    assert.same({ { kind = "network", host = "192.0.2.1", port = 5432, flag = { "--net", "host" } } }, found)
+  end)
+
+  it("refuses an isolation that it cannot watch", function()
+    local result = support.cordon { "why", "--json", "--isolation", "none", "--", "true", cwd = support.tmpdir() }
+    assert.same({ 2, "unenforceable" }, { result.code, result.json.error.code })
+  end)
+end)
