@@ -47,8 +47,7 @@ describe("the installed library", function()
   end)
 
   it("has no globals, and no call that prints, exits or handles a signal", function()
-    local variables =
-      "objdump -t %s | awk '/ O / && $4 ~ /^\\.t?(data|bss)/ "
+    local variables = "objdump -t %s | awk '/ O / && $4 ~ /^\\.t?(data|bss)/ "
       .. "&& $4 !~ /rel\\.ro/ { print $NF }'"
     assert.matches("status", shell(variables:format "built/minimal"))
     assert.equal("", shell(variables:format "$P/lib/libcordon.a"))

@@ -147,6 +147,7 @@ static inline int set_up(void **state) {
     snprintf(scratch, sizeof scratch, "%s/embed-XXXXXX", getenv("TMPDIR") ?: "/tmp");
     assert_true(getcwd(checkout, sizeof checkout) && mkdtemp(scratch) && chdir(scratch) == 0);
     assert_int_equal(0, chmod(".", 0755));
+    setenv("TMPDIR", scratch, 1);
     desc = (cordon_desc){.size = sizeof desc, .log = on_log, .log_user = &logged};
     desc.state = "state";
     desc.recipe_path = "absent:recipes";
@@ -170,7 +171,9 @@ static inline int tear_down(void **state) {
     while (record_count > 0)
         cd_buffer_free(&records[--record_count].text);
     memset(records, 0, sizeof records);
-    return chdir(checkout) || nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    int failed = chdir(checkout) || nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    *strrchr(scratch, '/') = '\0';
+    return failed || setenv("TMPDIR", scratch, 1);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

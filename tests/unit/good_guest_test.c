@@ -164,10 +164,12 @@ static void no_sandbox_reads_the_embedders_memory_or_descriptors(void **state) {
     int fd = open("file", O_RDONLY);
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     record *bare = peek("none", secret, fd), *native = peek("native", secret, fd);
+    record *landlock = peek("landlock", secret, fd);
     prctl(PR_SET_PTRACER, 0);
     close(fd);
     assert_has(bare, "\"stdout\":\"hidden\"");
     assert_has(native, "\"stdout\":\"\"");
+    assert_has(landlock, "\"stdout\":\"\"");
 }
 
 static atomic_long live_blocks, allowance;
