@@ -31,11 +31,12 @@ return {
     work = "`cordon_step` with a 1 ms budget, 99th percentile",
     unit = "ms",
     at_most = 1.5,
-    method = "3,000 steps, 2 ms apart, with 50 in-process mods that get an event each step or, "
-      .. "one of them, loop for ever, while sandboxed jobs run one after another",
+    method = "3,000 steps, 2 ms apart, with 50 in-process mods "
+      .. "of which one loops for ever and the rest get an event every sixth step, "
+      .. "while sandboxed jobs run one after another",
     measure = function()
       local slow, _, _, jobs = embedder("frames", '{"argv":["true"]}', fifty_mods())
-      assert(jobs >= 20, "the jobs were starved")
+      assert(jobs >= 50, "the jobs were starved")
       return slow * 1e3
     end,
   },

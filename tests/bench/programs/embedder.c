@@ -93,7 +93,8 @@ static void frames(const char *job, const char *options) {
     for (int i = 0; i < STEPS; i++, usleep(2000)) {
         if (!cordon_is_pending(host, running))
             running = cordon_start(host, "run", job, done, NULL);
-        cordon_emit(host, mods, "frame", "1");
+        if (i % 6 == 0)
+            cordon_emit(host, mods, "frame", "1");
         double began = now();
         cordon_step(host, 1000);
         times[i] = now() - began;
