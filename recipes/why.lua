@@ -3,7 +3,8 @@
 local cordon = require "cordon"
 
 local SHOWN_BYTES = 2000
-local VERBS = { read = "read", write = "write to", host = "reach", network = "reach, without a proxy," }
+local VERBS =
+  { read = "read", write = "write to", host = "reach", network = "reach, without a proxy," }
 
 local function quoted(word)
   return word:find "^[%w_./:@%%+=,-]+$" and word or "'" .. word:gsub("'", [['\'']]) .. "'"
@@ -40,7 +41,8 @@ return cordon.recipe {
     local rows = {}
     for index, want in ipairs(result.wanted) do
       local subject = want.path or ("%s port %d"):format(want.host, want.port)
-      rows[index] = { VERBS[want.kind] .. " " .. subject, want.flag[1] .. " " .. quoted(want.flag[2]) }
+      rows[index] =
+        { VERBS[want.kind] .. " " .. subject, want.flag[1] .. " " .. quoted(want.flag[2]) }
     end
     out:table(rows, { header = { "It wanted to", "Which this would allow" } })
     out:line(out:dim "Grant only what you would trust it with. One grant can uncover the next.")

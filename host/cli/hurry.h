@@ -1,4 +1,5 @@
-/* Starts the launcher and the likeliest sandbox, which get ready on another core while Lua starts. */
+/* Starts the launcher and the likeliest sandbox, which get ready on another core while Lua starts.
+ */
 
 #ifndef CD_CLI_HURRY_H
 #define CD_CLI_HURRY_H

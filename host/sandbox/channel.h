@@ -24,9 +24,9 @@ enum {
     CD_KIND_HOST_NETWORK = 2,
     CD_KIND_ALLOW_DEBUG = 4,
     CD_KIND_ALLOW_NAMESPACES = 8,
-    CD_KIND_LANDLOCK = 16, /* in place of namespaces */
+    CD_KIND_LANDLOCK = 16,  /* in place of namespaces */
     CD_KIND_CONTAINED = 32, /* the boundary is a container engine's */
-    CD_KIND_WATCHED = 64, /* init notes what the command is refused */
+    CD_KIND_WATCHED = 64,   /* init notes what the command is refused */
     CD_KIND_CONFINED = CD_KIND_NAMESPACES | CD_KIND_LANDLOCK | CD_KIND_CONTAINED,
     /* The bits from here up, unless they are 0, hold one more than the highest Landlock ABI to use,
      * so that specs can stand for older kernels. */

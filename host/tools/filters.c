@@ -137,13 +137,13 @@ static void mediate_all(scmp_filter_ctx filter, const char *const *names) {
 /* No Landlock ABI guards a file's attributes, and the first two do not guard its length. */
 static void guard_files(scmp_filter_ctx filter) {
     static const char *const mediated[] = {
-        "chmod", "fchmod", "fchmodat", "chown",     "fchown",    "lchown",   "fchownat",
+        "chmod", "fchmod", "fchmodat",  "chown",     "fchown",   "lchown", "fchownat",
         "utime", "utimes", "futimesat", "utimensat", "truncate", NULL,
     };
     static const char *const removals[] = {"removexattr", "lremovexattr", "fremovexattr", NULL};
     static const unsigned requests[] = {
-        FS_IOC_SETFLAGS,      FS_IOC_FSSETXATTR,           FS_IOC_SETVERSION,
-        _IOW('f', 4, long), /* EXT4_IOC_SETVERSION */
+        FS_IOC_SETFLAGS,      FS_IOC_FSSETXATTR,
+        FS_IOC_SETVERSION,    _IOW('f', 4, long), /* EXT4_IOC_SETVERSION */
         FS_IOC_ENABLE_VERITY, FS_IOC_SET_ENCRYPTION_POLICY,
     };
     mediate_all(filter, mediated);
@@ -156,8 +156,10 @@ static void guard_files(scmp_filter_ctx filter) {
     /* O_TRUNC empties a file even when it is not opened for writing. */
     const unsigned mask = O_ACCMODE | O_TRUNC;
     for (unsigned mode = O_RDONLY; mode <= O_ACCMODE; mode += O_ACCMODE) {
-        deny_if(filter, EACCES, number_of("open"), SCMP_A1(SCMP_CMP_MASKED_EQ, mask, mode | O_TRUNC));
-        deny_if(filter, EACCES, number_of("openat"), SCMP_A2(SCMP_CMP_MASKED_EQ, mask, mode | O_TRUNC));
+        deny_if(filter, EACCES, number_of("open"),
+                SCMP_A1(SCMP_CMP_MASKED_EQ, mask, mode | O_TRUNC));
+        deny_if(filter, EACCES, number_of("openat"),
+                SCMP_A2(SCMP_CMP_MASKED_EQ, mask, mode | O_TRUNC));
     }
 }
 
@@ -170,7 +172,8 @@ static void guard_processes(scmp_filter_ctx filter, bool signals_are_scoped) {
     static const char *const by_pid[] = {"prlimit64",      "sched_setaffinity",  "sched_setattr",
                                          "sched_setparam", "sched_setscheduler", NULL};
     static const char *const mediated[] = {"setpriority", "ioprio_set", "setsid", "setpgid", NULL};
-    static const char *const signals[] = {"kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", NULL};
+    static const char *const signals[] = {
+        "kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", NULL};
     static const char *const by_descriptor[] = {"pidfd_send_signal", NULL};
     deny_all(filter, ENOSYS, shared);
     mediate_all(filter, mediated);
@@ -199,18 +202,22 @@ static void guard_sockets(scmp_filter_ctx filter, unsigned variant) {
         return;
     /* A connected pair is safe, unless it is of datagrams, which can be sent to any address. */
     deny_if(filter, EACCES, call, INT_IS(0, AF_UNIX));
-    deny_if(filter, EACCES, number_of("socketpair"), SCMP_A1(SCMP_CMP_MASKED_EQ, type_mask, SOCK_DGRAM));
-    deny_if(filter, EACCES, number_of("socketpair"), SCMP_A1(SCMP_CMP_MASKED_EQ, type_mask, SOCK_RAW));
+    deny_if(filter, EACCES, number_of("socketpair"),
+            SCMP_A1(SCMP_CMP_MASKED_EQ, type_mask, SOCK_DGRAM));
+    deny_if(filter, EACCES, number_of("socketpair"),
+            SCMP_A1(SCMP_CMP_MASKED_EQ, type_mask, SOCK_RAW));
 }
 
 /* host/sandbox/program/watch.c has the same calls. */
 static void watch_calls(scmp_filter_ctx filter) {
     static const char *const watched[] = {
-        "newfstatat", "statx", "faccessat", "faccessat2", "execve", "chdir", "mkdirat", "unlinkat",
-        "renameat2", "renameat", "symlinkat", "stat", "lstat", "access", "mkdir", "unlink", "rename", "creat", "connect", NULL,
+        "newfstatat", "statx",     "faccessat", "faccessat2", "execve",  "chdir", "mkdirat",
+        "unlinkat",   "renameat2", "renameat",  "symlinkat",  "stat",    "lstat", "access",
+        "mkdir",      "unlink",    "rename",    "creat",      "connect", NULL,
     };
     mediate_all(filter, watched);
-    /* Every mix of flags but those that `guard_files` denies: a wider rule would replace its own. */
+    /* Every mix of flags but those that `guard_files` denies: a wider rule would replace its own.
+     */
     const unsigned mask = O_ACCMODE | O_TRUNC;
     const unsigned mixes[] = {O_RDONLY, O_WRONLY, O_RDWR, O_WRONLY | O_TRUNC, O_RDWR | O_TRUNC};
     for (size_t i = 0; i < CD_COUNT(mixes); i++) {
@@ -306,7 +313,8 @@ int main(int argc, char **argv) {
     fputs("static const struct sock_filter instructions[] = {\n", out);
     for (unsigned variant = 0; variant < CD_COUNT(lengths); variant++)
         if (is_used(variant))
-            lengths[variant] = print_filter(out, variant == FILTER_NO_SETUID ? no_setuid_filter() : main_filter(variant));
+            lengths[variant] = print_filter(
+                out, variant == FILTER_NO_SETUID ? no_setuid_filter() : main_filter(variant));
     fputs("};\nstatic const struct { unsigned short start, length; } filters[] = {\n", out);
     for (unsigned variant = 0, start = 0; variant < CD_COUNT(lengths); start += lengths[variant++])
         fprintf(out, "    {%u, %u},\n", start, lengths[variant]);

@@ -118,7 +118,8 @@ end
 
 local function try_landlock_isolation()
   local ran, problem = try("! touch /dev/null", { isolation = "landlock" })
-  local present = ran and "works without namespaces, and enforces " .. table.concat(ran.enforced, ", ")
+  local present = ran
+    and "works without namespaces, and enforces " .. table.concat(ran.enforced, ", ")
   local absent = cordon.errors.is(problem) and problem.message or "it does not hold here"
   local hint = "use Linux 5.13 or later, with landlock in the kernel's lsm= list"
   return finding("isolation_landlock", ran, present, absent, hint)

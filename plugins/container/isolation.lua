@@ -46,11 +46,14 @@ function container.inspect(call, image)
   local found = text and (cordon.json.decode(text) or {})[1]
   if not found then
     problem = problem or cordon.errors.new("sandbox_failed", "cannot read the image's description")
-    problem.hint = problem.hint or "cordon never pulls; fetch the image " .. image .. " first"
+    problem.hint = problem.hint or ("cordon never pulls; fetch the image %s first"):format(image)
     return nil, problem
   end
   local env = found.Config and found.Config.Env
-  return { id = "sha256:" .. found.Id:gsub("^sha256:", ""), env = type(env) == "table" and env or {} }
+  return {
+    id = "sha256:" .. found.Id:gsub("^sha256:", ""),
+    env = type(env) == "table" and env or {},
+  }
 end
 
 local function removal(name)
@@ -78,8 +81,13 @@ end
 -- An engine makes only the top of a mount read-only, so the mounts under one are left out.
 local function mount_flag(mount)
   local source, target = field("source=" .. mount.source), field("target=" .. mount.target)
-  local recursion = is_podman(find_engine() or "") and "bind-nonrecursive" or "bind-recursive=disabled"
-  return ("--mount=type=bind,%s,%s%s"):format(source, target, mount.writable and "" or ",readonly," .. recursion)
+  local recursion = is_podman(find_engine() or "") and "bind-nonrecursive"
+    or "bind-recursive=disabled"
+  return ("--mount=type=bind,%s,%s%s"):format(
+    source,
+    target,
+    mount.writable and "" or ",readonly," .. recursion
+  )
 end
 
 local function read_number(path, pattern)
@@ -146,7 +154,8 @@ function container.create(call, job)
   words[#words + 1] = job.image
   table.move(job.argv, 2, #job.argv, #words + 1, words)
   local made, problem = ask(call, words)
-  return made and { engine, "start", "--attach", "--interactive", "--detach-keys=", job.name }, problem
+  return made and { engine, "start", "--attach", "--interactive", "--detach-keys=", job.name },
+    problem
 end
 
 --- Gives true once the engine confirms that the container does not exist.

@@ -6,7 +6,8 @@ for _, isolation in ipairs { "native", "landlock" } do
     local outside, project
 
     before_each(function()
-      outside = support.tree { ["data/a b"] = "text", out = {}, many = { a = "", b = "", c = "", d = "" } }
+      outside =
+        support.tree { ["data/a b"] = "text", out = {}, many = { a = "", b = "", c = "", d = "" } }
       project = support.tree { own = "own" }
     end)
 
@@ -25,7 +26,12 @@ for _, isolation in ipairs { "native", "landlock" } do
     end
 
     it("names the paths, with flags that make the command work, and grants nothing", function()
-      local script = ("cat own '%s/data/a b' %s/absent; cat '%s/data/a b' >%s/out/new"):format(outside, outside, outside, outside)
+      local script = ("cat own '%s/data/a b' %s/absent; cat '%s/data/a b' >%s/out/new"):format(
+        outside,
+        outside,
+        outside,
+        outside
+      )
       local flags = flags_for(script)
       assert.same({ "--read", outside .. "/data/a b", "--write", outside .. "/out" }, flags)
       assert.same({}, support.list(outside .. "/out"))
@@ -47,29 +53,60 @@ for _, isolation in ipairs { "native", "landlock" } do
     end)
 
     it("says so when the program itself is not found", function()
-      assert.equal("command_not_found", support.cordon({ "why", "--json", "--isolation", isolation, "--", "no-such", cwd = project }).json.error.code)
+      local argv = { "why", "--json", "--isolation", isolation, "--", "no-such" }
+      assert.equal(
+        "command_not_found",
+        support.cordon({ argv = argv, cwd = project }).json.error.code
+      )
     end)
   end)
 end
 
 describe("cordon why", function()
   local function wanted(script)
-    return support.cordon({ "why", "--json", "--", sandbox.PYTHON, "-c", script, cwd = support.tmpdir() }).json.wanted
+    return support.cordon({
+      "why",
+      "--json",
+      "--",
+      sandbox.PYTHON,
+      "-c",
+      script,
+      cwd = support.tmpdir(),
+    }).json.wanted
   end
 
   it("names a host that was asked of the proxy, which dials nothing", function()
     local port = support.free_port()
-    local found = wanted(("import urllib.request as u; u.urlopen('http://registry.test:%d/')"):format(port))
-    assert.same({ { kind = "host", host = "registry.test", port = port, flag = { "--allow-host", "registry.test:" .. port } } }, found)
+    local found =
+      wanted(("import urllib.request as u; u.urlopen('http://registry.test:%d/')"):format(port))
+    assert.same({
+      {
+        kind = "host",
+        host = "registry.test",
+        port = port,
+        flag = { "--allow-host", "registry.test:" .. port },
+      },
+    }, found)
   end)
 
   it("names an address that the private network has no route to", function()
     local found = wanted "import socket; socket.create_connection(('192.0.2.1', 5432))"
-    assert.same({ { kind = "network", host = "192.0.2.1", port = 5432, flag = { "--net", "host" } } }, found)
+    assert.same(
+      { { kind = "network", host = "192.0.2.1", port = 5432, flag = { "--net", "host" } } },
+      found
+    )
   end)
 
   it("refuses an isolation that it cannot watch", function()
-    local result = support.cordon { "why", "--json", "--isolation", "none", "--", "true", cwd = support.tmpdir() }
+    local result = support.cordon {
+      "why",
+      "--json",
+      "--isolation",
+      "none",
+      "--",
+      "true",
+      cwd = support.tmpdir(),
+    }
     assert.same({ 2, "unenforceable" }, { result.code, result.json.error.code })
   end)
 end)

@@ -19,33 +19,50 @@ end
 describe("isolation landlock", function()
   it("holds the boundary at every ABI, where no namespace can be created #slow", function()
     local specs = "tests/fixtures/sandbox/landlock_boundary.lua"
-    local result = without_namespaces { "spec/support/main.lua", specs, cwd = support.source_dir, timeout = 250 }
+    local result =
+      without_namespaces { "spec/support/main.lua", specs, cwd = support.source_dir, timeout = 250 }
     assert.equal(0, result.code, result.stdout .. result.stderr)
     assert.matches("100 passed, 0 failed", result.stdout)
   end)
 
   it("is offered, never chosen, when `native` is unavailable", function()
     local cwd = support.tmpdir()
-    local refused = without_namespaces { "run", "--", "echo", "ran", cwd = cwd, env = { CORDON_ISOLATION = false } }
+    local refused = without_namespaces {
+      "run",
+      "--",
+      "echo",
+      "ran",
+      cwd = cwd,
+      env = { CORDON_ISOLATION = false },
+    }
     assert.same({ 125, "" }, { refused.code, refused.stdout })
     assert.matches("cannot create namespaces.*%-%-isolation landlock", refused.stderr)
     local env = { CORDON_ISOLATION = "landlock" }
-    assert.matches('"isolation":"landlock"', without_namespaces({ "run", "--json", "--", "true", cwd = cwd, env = env }).stdout)
+    assert.matches(
+      '"isolation":"landlock"',
+      without_namespaces({ "run", "--json", "--", "true", cwd = cwd, env = env }).stdout
+    )
     local examined = without_namespaces { "doctor", env = env }
     assert.equal(0, examined.code)
     assert.matches("no +namespaces.*yes +isolation_landlock", examined.stdout)
   end)
 
   it("says exactly what holds", function()
-    for abi, scoped in pairs { [5] = false, [6] = sandbox.enforces(sh "true", "landlock_scopes") } do
+    local has_scopes = sandbox.enforces(sh "true", "landlock_scopes")
+    for abi, scoped in pairs { [5] = false, [6] = has_scopes } do
       sandbox.pretend("landlock_abi", abi)
       local result = sh "true"
       assert.equal(scoped, sandbox.enforces(result, "landlock_scopes"))
       assert.is_true(sandbox.enforces(result, "no_network"))
-      assert.is_false(sandbox.enforces(result, "pids") or sandbox.enforces(result, "mount_namespace"))
+      assert.is_false(
+        sandbox.enforces(result, "pids") or sandbox.enforces(result, "mount_namespace")
+      )
     end
     sandbox.pretend("landlock_abi", 0)
-    assert.equal("sandbox_unavailable", select(2, cordon.run { argv = { "true" }, isolation = "landlock" }).code)
+    assert.equal(
+      "sandbox_unavailable",
+      select(2, cordon.run { argv = { "true" }, isolation = "landlock" }).code
+    )
   end)
 
   it("refuses what it cannot enforce", function()
@@ -73,14 +90,15 @@ describe("isolation landlock", function()
       ["test_it.py"] = "import shutil\ndef test_it(tmp_path): shutil.copy2('app', tmp_path)",
     }
     local script = [[set -e; make -s; ./app; /usr/bin/python3 -m pytest -q >/dev/null
-      git init -q; git add app.c; git status --short app.c; tar cf a.tar app; tar xf a.tar -C "$TMPDIR"
+      git init -q; git add app.c; git status --short app.c
+      tar cf a.tar app; tar xf a.tar -C "$TMPDIR"
       node -e 'console.log(require("child_process").execSync("echo node").toString().trim())']]
     assert.equal("A  app.c\nnode\n", output(sh(script, { workspace = project })))
   end)
 
   it("finds toolchains from its private home, and keeps a cache", function()
     local home = support.tree {
-      [".cargo/bin/rustup"] = support.executable '#!/bin/sh\ncat "$HOME/.cargo/registry/name" "$HOME/.cargo/credentials.toml"',
+      [".cargo/bin/rustup"] = support.executable "#!/bin/sh\ncd; cat .cargo/registry/name .cargo/cred*",
       [".cargo/registry/name"] = "registry",
       [".cargo/credentials.toml"] = "CANARY",
     }
@@ -94,7 +112,16 @@ describe("isolation landlock", function()
   it("ends the tree when cordon is killed", function()
     local marker = sandbox.marker()
     local script = ("(setsid sleep %s &); sleep 50"):format(marker)
-    local host = support.start_cordon { "run", "--isolation", "landlock", "--", "sh", "-c", script, cwd = support.tmpdir() }
+    local host = support.start_cordon {
+      "run",
+      "--isolation",
+      "landlock",
+      "--",
+      "sh",
+      "-c",
+      script,
+      cwd = support.tmpdir(),
+    }
     support.wait_until(function()
       return sandbox.sleepers(marker)[1]
     end)

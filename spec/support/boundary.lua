@@ -34,7 +34,9 @@ local function files(sh, probe)
   it("keeps the modes, times and lengths of files outside the writable grants", function()
     local path = support.tree { file = "text" } .. "/file"
     local words = {}
-    for action in ("chmod fchmod chown utimens futimens truncate open_truncating setxattr"):gmatch "%S+" do
+    for action in
+      ("chmod fchmod chown utimens futimens truncate open_truncating setxattr"):gmatch "%S+"
+    do
       table.move({ action, path }, 1, 2, #words + 1, words)
     end
     local before = cordon.fs.stat(path)
@@ -49,7 +51,8 @@ local function files(sh, probe)
   end)
 
   it("gives no one the system's private files, or the right to change the system", function()
-    local result = sh "cat /etc/shadow; echo x >/etc/cordon-spec || echo x >/bin/cordon-spec || echo refused"
+    local result =
+      sh "cat /etc/shadow; echo x >/etc/cordon-spec || echo x >/bin/cordon-spec || echo refused"
     assert.equal("refused\n", result.stdout)
   end)
 
@@ -60,7 +63,10 @@ local function files(sh, probe)
     assert.same({ "CANARY", 3, "old" }, { output(result), #result.changes, result.captured.new })
     assert.same({ "old", "secret" }, support.list(project))
     result = sh(script, { workspace = project, commit = true, hide = { "secret" } })
-    assert.same({ "", 1, ".envrc" }, { output(result), #result.held_back, result.held_back[1].path })
+    assert.same(
+      { "", 1, ".envrc" },
+      { output(result), #result.held_back, result.held_back[1].path }
+    )
     assert.same({ "new", "secret" }, support.list(project))
     assert.matches("^7", support.mode(project .. "/new"))
   end)
@@ -77,14 +83,18 @@ local function files(sh, probe)
       end,
     })
     assert.equal("old given", result.stdout)
-    assert.equal("old", sh(("cd %s; cat file state/pins"):format(project), { read = { project } }).stdout)
+    assert.equal(
+      "old",
+      sh(("cd %s; cat file state/pins"):format(project), { read = { project } }).stdout
+    )
   end)
 end
 
 local function neighbours(sh, probe)
   it("reaches none of the host's sockets", function()
     local directory, name = support.tmpdir(), "cordon-" .. sandbox.marker()
-    local port = support.start({ sandbox.PYTHON, "-c", LISTEN, name, cwd = directory }):expect "port (%d+)\n"
+    local port =
+      support.start({ sandbox.PYTHON, "-c", LISTEN, name, cwd = directory }):expect "port (%d+)\n"
     local words = { "tcp", port, "unix", directory .. "/s", "unix", "@" .. name }
     table.move({ "datagram", directory .. "/d" }, 1, 2, 7, words)
     assert.equal(("ok\n"):rep(4), probe(words, { sandbox = { isolation = "none" } }))
@@ -98,7 +108,8 @@ local function neighbours(sh, probe)
     assert.not_matches("ok", probe(words))
     assert.not_matches("CANARY", sh("cat /proc/" .. neighbour .. "/environ").stdout)
     assert.equal(("ok\n"):rep(3), probe(words, { sandbox = { isolation = "none" } }))
-    local own = "sleep 50 & renice -n 5 -p $! >/dev/null; kill $!; wait $!; echo $?; kill -9 $PPID; echo alive"
+    local own = "sleep 50 & renice -n 5 -p $! >/dev/null; kill $!; wait $!; echo $?; \z
+      kill -9 $PPID; echo alive"
     assert.equal("143\nalive\n", sh(own).stdout)
   end)
 
@@ -114,7 +125,10 @@ end
 local function endings(sh, probe, run)
   it("tells an exit, a signal and a failure to start apart", function()
     local result = sh("cat; echo e >&2; exit 125", { stdin = "in\255" })
-    assert.same({ "exited", 125, "in\255", "e\n" }, { result.status, result.code, result.stdout, result.stderr })
+    assert.same(
+      { "exited", 125, "in\255", "e\n" },
+      { result.status, result.code, result.stdout, result.stderr }
+    )
     assert.equal(11, sh("kill -SEGV $$").signal)
     assert.equal("command_not_found", select(2, run { argv = { "no-such-program" } }).code)
   end)
@@ -160,7 +174,8 @@ return function(selected)
   local function probe_result(words, options)
     local program = support.compile("tests/fixtures/sandbox/probe.c", { "-static" })
     options = options or {}
-    options.argv, options.read = { program, table.unpack(words) }, { program, table.unpack(options.read or {}) }
+    options.argv, options.read =
+      { program, table.unpack(words) }, { program, table.unpack(options.read or {}) }
     local result = assert(run(options))
     assert(result.limit or select(2, result.stdout:gsub("\n", "")) == #words // 2, result.stderr)
     return result.stdout, result

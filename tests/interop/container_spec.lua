@@ -14,8 +14,12 @@ describe("isolation container, on Podman", function()
 
   local function import(name, extra)
     local script = [[mkdir -p root/bin; cp "$(command -v busybox)" root/bin; echo "$0" >root/extra
-      for library in $(ldd root/bin/busybox 2>/dev/null | grep -o '/[^ ]*'); do cp --parents "$library" root; done
-      for applet in $(busybox --list); do [ -e "root/bin/$applet" ] || ln -s busybox "root/bin/$applet"; done
+      for library in $(ldd root/bin/busybox 2>/dev/null | grep -o '/[^ ]*'); do
+        cp --parents "$library" root
+      done
+      for applet in $(busybox --list); do
+        [ -e "root/bin/$applet" ] || ln -s busybox "root/bin/$applet"
+      done
       tar -C root -c . | podman import -q --change ENV=FROM_IMAGE=yes - "$1"]]
     support.output { "sh", "-ec", script, extra, name, cwd = top }
   end
@@ -27,7 +31,13 @@ describe("isolation container, on Podman", function()
   end
 
   local function words(command, ...)
-    return table.move({ ... }, 1, select("#", ...), #command + #FLAGS + 1, table.move(FLAGS, 1, #FLAGS, #command + 1, command))
+    return table.move(
+      { ... },
+      1,
+      select("#", ...),
+      #command + #FLAGS + 1,
+      table.move(FLAGS, 1, #FLAGS, #command + 1, command)
+    )
   end
 
   -- The engine gets a store of its own, and leaves the machine's alone.
@@ -40,7 +50,10 @@ describe("isolation container, on Podman", function()
     local storage = '[storage]\ndriver="vfs"\ngraphroot="TOP/graph"\nrunroot="TOP/run"\n'
     local engine = '[engine]\ntmp_dir="TOP/tmp"\nevents_logger="none"\nlock_type="file"\n'
       .. 'cgroup_manager="cgroupfs"\n[network]\nnetwork_config_dir="TOP/network"\n'
-    support.setenv("CONTAINERS_STORAGE_CONF", support.write(top .. "/s", (storage:gsub("TOP", top))))
+    support.setenv(
+      "CONTAINERS_STORAGE_CONF",
+      support.write(top .. "/s", (storage:gsub("TOP", top)))
+    )
     support.setenv("CONTAINERS_CONF", support.write(top .. "/c", (engine:gsub("TOP", top))))
     import(IMAGE, "first")
   end)
@@ -52,11 +65,14 @@ describe("isolation container, on Podman", function()
   require "support.boundary"(options)
 
   it("has the image's variables, a read-only root and the workspace's own path", function()
-    local project = support.tree { ["a,b\"c"] = { file = "odd" } } .. '/a,b"c'
-    local result = sandbox.sh("echo $FROM_IMAGE; pwd; cat file; touch /x", options { workspace = project })
+    local project = support.tree { ['a,b"c'] = { file = "odd" } } .. '/a,b"c'
+    local result =
+      sandbox.sh("echo $FROM_IMAGE; pwd; cat file; touch /x", options { workspace = project })
     assert.equal("yes\n" .. project .. "\nodd", result.stdout)
     assert.matches("Read%-only", result.stderr)
-    assert.is_true(sandbox.enforces(result, "container") and not sandbox.enforces(result, "process_tree"))
+    assert.is_true(
+      sandbox.enforces(result, "container") and not sandbox.enforces(result, "process_tree")
+    )
   end)
 
   it("limits processes, and protects paths", function()
@@ -69,31 +85,44 @@ describe("isolation container, on Podman", function()
   end)
 
   it("never pulls", function()
-    local _, problem = cordon.run { argv = { "true" }, isolation = "container", image = "localhost/absent" }
+    local _, problem =
+      cordon.run { argv = { "true" }, isolation = "container", image = "localhost/absent" }
     assert.equal("sandbox_unavailable", problem.code)
     assert.matches("never pulls", problem.hint)
   end)
 
   it("forwards a signal", function()
     local script = "trap 'exit 42' TERM; echo ready; sleep 50 & wait"
-    local host = support.start_cordon { argv = words({ "run" }, "--", "sh", "-c", script), cwd = support.tmpdir() }
+    local host = support.start_cordon {
+      argv = words({ "run" }, "--", "sh", "-c", script),
+      cwd = support.tmpdir(),
+    }
     host:expect "ready"
     host:signal "TERM"
     assert.equal(42, host:wait().code)
   end)
 
   it("has the next start remove the container of a host that was killed", function()
-    local host = support.start_cordon { argv = words({ "run" }, "--", "sh", "-c", "echo ready; sleep 50"), cwd = support.tmpdir() }
+    local host = support.start_cordon {
+      argv = words({ "run" }, "--", "sh", "-c", "echo ready; sleep 50"),
+      cwd = support.tmpdir(),
+    }
     host:expect "ready"
     host:signal "KILL"
     host:wait()
     assert.not_equal("", podman("ps", "--all", "--quiet"))
-    assert.equal(0, support.cordon({ argv = words({ "run" }, "--", "true"), cwd = support.tmpdir() }).code)
+    assert.equal(
+      0,
+      support.cordon({ argv = words({ "run" }, "--", "true"), cwd = support.tmpdir() }).code
+    )
   end)
 
   it("fails the call when the removal cannot be confirmed", function()
     local lazy = ('#!/bin/sh\n[ "$1" = rm ] || exec %s "$@"\n'):format(support.which "podman")
-    support.setenv("CORDON_CONTAINER_ENGINE", support.write(support.tmpdir() .. "/podman", lazy, "755"))
+    support.setenv(
+      "CORDON_CONTAINER_ENGINE",
+      support.write(support.tmpdir() .. "/podman", lazy, "755")
+    )
     local result, problem = cordon.run(options { argv = { "true" } })
     podman("rm", "--all")
     assert.same({ nil, "cleanup_failed" }, { result, problem.code })
@@ -102,11 +131,24 @@ describe("isolation container, on Podman", function()
   it("puts the image's digest in a check's manifest", function()
     local cwd = support.tree { ["tests/run.sh"] = "test -e answer", ["good/answer"] = "" }
     local function pin(suite)
-      local argv = words({ "check", "pin" }, "--tests", "tests", "--out", suite, "--json", "--", "sh", "{tests}/run.sh")
+      local argv = words(
+        { "check", "pin" },
+        "--tests",
+        "tests",
+        "--out",
+        suite,
+        "--json",
+        "--",
+        "sh",
+        "{tests}/run.sh"
+      )
       return support.cordon({ argv = argv, cwd = cwd }).json.manifest
     end
     local first = pin "one"
-    assert.equal(0, support.cordon({ "check", "run", "--suite", "one", "--workspace", "good", cwd = cwd }).code)
+    assert.equal(
+      0,
+      support.cordon({ "check", "run", "--suite", "one", "--workspace", "good", cwd = cwd }).code
+    )
     assert.equal(1, support.cordon({ "check", "run", "--suite", "one", cwd = cwd }).code)
     assert.equal(first, pin "two")
     import(IMAGE, "second")

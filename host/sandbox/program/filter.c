@@ -21,7 +21,8 @@ static long load(unsigned variant, unsigned flags) {
 }
 
 static unsigned variant_of(int kind, int landlock_abi) {
-    unsigned variant = (kind & CD_KIND_ALLOW_DEBUG ? FILTER_DEBUG : 0) | (kind & CD_KIND_WATCHED ? FILTER_WATCHED : 0);
+    unsigned variant = (kind & CD_KIND_ALLOW_DEBUG ? FILTER_DEBUG : 0) |
+                       (kind & CD_KIND_WATCHED ? FILTER_WATCHED : 0);
     if (!(kind & CD_KIND_LANDLOCK))
         return variant | (kind & CD_KIND_ALLOW_NAMESPACES ? FILTER_NAMESPACES : 0);
     return variant | FILTER_MEDIATED | (kind & CD_KIND_HOST_NETWORK ? FILTER_INTERNET : 0) |

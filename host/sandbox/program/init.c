@@ -85,7 +85,9 @@ static void apply_plan(sandbox *self, const cd_message *request) {
     cgroup_open(self);
     init_add_disks(self);
     if (self->kind & CD_KIND_WATCHED)
-        self->notes = must(open(plan_text(&self->plan, "notes"), O_WRONLY | O_CREAT | O_CLOEXEC, 0600), "open the notes");
+        self->notes =
+            must(open(plan_text(&self->plan, "notes"), O_WRONLY | O_CREAT | O_CLOEXEC, 0600),
+                 "open the notes");
     if (self->kind & CD_KIND_NAMESPACES)
         root_apply(self);
     else if (self->kind & CD_KIND_LANDLOCK)

@@ -35,7 +35,8 @@ enum {
 
 static uint64_t known_rights(int abi) {
     return EVERYTHING & ~(abi < ABI_REFER ? REFER : 0) & ~(abi < ABI_TRUNCATE ? TRUNCATE : 0) &
-           ~(abi < ABI_CONTROL_DEVICE ? CONTROL_DEVICE : 0) & ~(abi < LANDLOCK_ABI_CONNECT ? CONNECT : 0);
+           ~(abi < ABI_CONTROL_DEVICE ? CONTROL_DEVICE : 0) &
+           ~(abi < LANDLOCK_ABI_CONNECT ? CONNECT : 0);
 }
 
 void landlock_prepare(sandbox *self) {

@@ -1,5 +1,5 @@
-/* Isolation `landlock`: answers the system calls that Landlock lets through and that a filter cannot
- * judge alone, because their answer depends on which file or which process they name. */
+/* Isolation `landlock`: answers the system calls that Landlock lets through and that a filter
+ * cannot judge alone, because their answer depends on which file or which process they name. */
 
 #ifndef CD_SANDBOX_PROGRAM_MEDIATE_H
 #define CD_SANDBOX_PROGRAM_MEDIATE_H

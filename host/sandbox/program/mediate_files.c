@@ -106,7 +106,8 @@ bool mediate_is_granted(const sandbox *self, int fd, bool writable) {
     path[length < 0 ? 0 : length] = '\0';
     for (size_t i = 0; i < self->plan.count; i++) {
         const record *rule = &self->plan.records[i];
-        if ((record_is(rule, "write") || (!writable && record_is(rule, "read"))) && holds(rule->text, path))
+        if ((record_is(rule, "write") || (!writable && record_is(rule, "read"))) &&
+            holds(rule->text, path))
             return true;
     }
     return false;

@@ -19,8 +19,11 @@
 #include <sys/stat.h>
 
 /* lua/cordon/internal/sandbox/system.lua has the same list. */
-const char *const root_system_paths[] = {"/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store", NULL};
-const char *const root_devices[] = {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", NULL};
+const char *const root_system_paths[] = {"/usr",       "/etc",       "/bin",   "/sbin",
+                                         "/lib",       "/lib32",     "/lib64", "/libx32",
+                                         "/nix/store", "/gnu/store", NULL};
+const char *const root_devices[] = {"/dev/null",    "/dev/zero", "/dev/full", "/dev/random",
+                                    "/dev/urandom", "/dev/tty",  NULL};
 static const char *const scratch_directories[] = {"tmp", "var/tmp", "dev/shm"};
 
 /* From here until the move, the current directory is the new root and "/" is still the host's. */

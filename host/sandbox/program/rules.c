@@ -25,7 +25,8 @@ typedef enum openness {
 
 static openness allow_open_parts(const sandbox *self, int parent, const char *name, int depth);
 
-static openness examine(const sandbox *self, int directory, const struct dirent64 *entry, int depth) {
+static openness examine(const sandbox *self, int directory, const struct dirent64 *entry,
+                        int depth) {
     struct stat status;
     if (fstatat(directory, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
         !(status.st_mode & S_IROTH))
@@ -52,7 +53,8 @@ static void allow_marked(const sandbox *self, int directory, const char *entries
 static openness allow_open_parts(const sandbox *self, int parent, const char *name, int depth) {
     const size_t chunk = 32768;
     CD_AUTO_CLOSE int directory =
-        depth < DEEPEST ? openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+        depth < DEEPEST ? openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+                        : -1;
     cd_buffer entries = {0};
     ssize_t count = 1;
     for (; directory >= 0 && count > 0; entries.length += count > 0 ? (size_t)count : 0) {

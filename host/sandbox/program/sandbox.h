@@ -38,7 +38,7 @@ typedef struct sandbox {
 
     int ruleset; /* Landlock's, or -1 */
     int landlock_abi;
-    int notes; /* the file for what the command wanted and did not get, or -1 */
+    int notes;    /* the file for what the command wanted and did not get, or -1 */
     int listener; /* where the calls that init must answer arrive, or -1 */
 
     int cgroup_parent, cgroup; /* -1 without one */

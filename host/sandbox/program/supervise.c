@@ -5,8 +5,8 @@
 #include "base/io.h"
 #include "sandbox/program/cgroup.h"
 #include "sandbox/program/fail.h"
-#include "sandbox/program/network.h"
 #include "sandbox/program/mediate.h"
+#include "sandbox/program/network.h"
 #include "sandbox/program/tree.h"
 #include "sandbox/program/usage.h"
 
@@ -164,8 +164,10 @@ cd_message supervise(sandbox *self, supervision *watch) {
     cd_message report = {.type = CD_MESSAGE_ENDED, .number = -1}, order;
     const char *reason = NULL;
     while (!reason && !tree_reap(self, &report.number) && !(reason = limit_reached(self, watch))) {
-        struct pollfd watched[] = {
-            {watch->children, POLLIN, 0}, {self->control, POLLIN, 0}, {self->host, POLLIN, 0}, {self->listener, POLLIN, 0}};
+        struct pollfd watched[] = {{watch->children, POLLIN, 0},
+                                   {self->control, POLLIN, 0},
+                                   {self->host, POLLIN, 0},
+                                   {self->listener, POLLIN, 0}};
         if ((sleep_until_due(watch, watched, CD_COUNT(watched)) < 0 && errno != EINTR) ||
             watched[2].revents)
             reason = "cancelled";

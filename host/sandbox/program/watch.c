@@ -1,6 +1,6 @@
-/* Notes what the command asks for and will not get, for `cordon why`. Every call then goes on to the
- * kernel, so nothing here can allow anything. A note is a letter, a path or an address, and a NUL:
- * "r" to read, "w" to write, "c" to connect to a path, "n" to reach an address. */
+/* Notes what the command asks for and will not get, for `cordon why`. Every call then goes on to
+ * the kernel, so nothing here can allow anything. A note is a letter, a path or an address, and a
+ * NUL: "r" to read, "w" to write, "c" to connect to a path, "n" to reach an address. */
 
 #include "base/io.h"
 #include "sandbox/program/caller.h"
@@ -80,14 +80,17 @@ static bool is_refused(const sandbox *self, char *path, bool writes) {
     return fd >= 0 && !mediate_is_granted(self, fd, writes);
 }
 
-static void watch_path(const sandbox *self, int process, const signature *form, const __u64 *arguments) {
+static void watch_path(const sandbox *self, int process, const signature *form,
+                       const __u64 *arguments) {
     char given[PATH_MAX], base[PATH_MAX] = "", name[32], path[2 * PATH_MAX];
     int fd = form->descriptor == ABSENT ? AT_FDCWD : (int)arguments[form->descriptor];
     if (caller_read_path(process, arguments[form->path], given) < 0 || !given[0] ||
-        (given[0] != '/' && readlinkat(process, caller_descriptor(fd, name), base, sizeof base - 1) < 0))
+        (given[0] != '/' &&
+         readlinkat(process, caller_descriptor(fd, name), base, sizeof base - 1) < 0))
         return;
     snprintf(path, sizeof path, "%s%s%s", base, base[0] ? "/" : "", given);
-    bool writes = form->writes || (form->flags != ABSENT && (arguments[form->flags] & (O_ACCMODE | O_CREAT)));
+    bool writes =
+        form->writes || (form->flags != ABSENT && (arguments[form->flags] & (O_ACCMODE | O_CREAT)));
     if (strncmp(path, "/proc/", strlen("/proc/")) != 0 && is_refused(self, path, writes))
         note(self, writes ? 'w' : 'r', path);
 }
@@ -107,7 +110,10 @@ static void watch_connection(const sandbox *self, int process, const __u64 *argu
     if (family == AF_UNIX && address.local.sun_path[0] == '/') {
         if (is_refused(self, address.local.sun_path, true))
             note(self, 'c', address.local.sun_path);
-    } else if (inet_ntop(family, family == AF_INET ? (void *)&address.four.sin_addr : &address.six.sin6_addr, host, sizeof host)) {
+    } else if (inet_ntop(family,
+                         family == AF_INET ? (void *)&address.four.sin_addr
+                                           : &address.six.sin6_addr,
+                         host, sizeof host)) {
         snprintf(text, sizeof text, "%s %u", host, ntohs(address.four.sin_port));
         note(self, 'n', text);
     }

@@ -94,7 +94,11 @@ local function cut_short(result, reason)
 end
 
 local function needs_delivery(site, options)
-  return options.capture or options.watch or options.commit or options.export or site:may_have_changed()
+  return options.capture
+    or options.watch
+    or options.commit
+    or options.export
+    or site:may_have_changed()
 end
 
 local function see_through(child, attendant, options)
@@ -161,7 +165,8 @@ function run.arranged(arrangement)
   local function arrange()
     return arrangement
   end
-  return run_checked { argv = {}, sandbox = {}, isolation = "none", arranger = { arrange = arrange } }
+  local arranger = { arrange = arrange }
+  return run_checked { argv = {}, sandbox = {}, isolation = "none", arranger = arranger }
 end
 
 return run

@@ -68,7 +68,8 @@ local function remove(job)
     return nil
   end
   job.removed = true
-  local gone, problem = task.shield(task.deadline, REMOVAL_SECONDS, assert(engine()).remove, call, job)
+  local gone, problem =
+    task.shield(task.deadline, REMOVAL_SECONDS, assert(engine()).remove, call, job)
   local message = ("cannot confirm that the container %s is gone: %s"):format(job.name, problem)
   return not gone and errors.new("cleanup_failed", message) or nil
 end
@@ -79,7 +80,8 @@ local function conclude(process, job, outer)
   if problem or outer.word ~= "" then
     return not problem and outer or nil, problem
   end
-  local inner = outer.code == 0 and core.decode(fs.read(job.owner .. "/report", { limit = "1M" }) or "")
+  local inner = outer.code == 0
+    and core.decode(fs.read(job.owner .. "/report", { limit = "1M" }) or "")
   if not inner then
     local said = process.stderr and process.stderr:read_all() or ""
     said = process.stderr and process.stderr:collected().data .. said or said
@@ -89,7 +91,11 @@ local function conclude(process, job, outer)
     return nil, errors.new(inner.word, inner.text)
   end
   for layer in inner.text:gmatch "%S+" do
-    local known = (" " .. table.concat(process.enforced, " ") .. " "):find(" " .. layer .. " ", 1, true)
+    local known = (" " .. table.concat(process.enforced, " ") .. " "):find(
+      " " .. layer .. " ",
+      1,
+      true
+    )
     -- An engine's daemon keeps the container when the host is killed.
     process.enforced[#process.enforced + 1] = not known and layer ~= "process_tree" and layer or nil
   end
@@ -110,7 +116,10 @@ local function inner_plan(settings, layout, image)
   command.describe(plan, resolved, own, layout.at)
   plan:set("timeout", settings.timeout and math.ceil(settings.timeout * 1e6))
   plan:set("engine_pids", settings.pids and settings.pids + 1)
-  plan:set("owns_files", runtime.uid == 0 and (settings.write[1] or settings.mode == "rw") and 1 or nil)
+  plan:set(
+    "owns_files",
+    runtime.uid == 0 and (settings.write[1] or settings.mode == "rw") and 1 or nil
+  )
   plan:set("scratch", settings.scratch)
   for _, path in ipairs(settings.scratch and layout.scratch or {}) do
     plan:add("disk", path)

@@ -51,5 +51,10 @@ return {
     help = "the boundary; CORDON_ISOLATION or native by default, and never a weaker one unasked",
   },
   { "image", type = "string", placeholder = "NAME", help = "for a container: a local image" },
-  { "container_runtime", type = "string", placeholder = "NAME", help = "for a container: an OCI runtime, such as runsc" },
+  {
+    "container_runtime",
+    type = "string",
+    placeholder = "NAME",
+    help = "for a container: an OCI runtime, such as runsc",
+  },
 }

@@ -70,9 +70,12 @@ end
 
 local function check_writable(view, hidden, frozen)
   for _, step in ipairs(view.steps) do
-    local path = step.name == "write" and (holds_any(step.source, hidden) or holds_any(step.source, frozen))
+    local path = step.name == "write"
+      and (holds_any(step.source, hidden) or holds_any(step.source, frozen))
     if path then
-      return unenforceable(("the protection of %s inside the writable %s"):format(path, step.source))
+      return unenforceable(
+        ("the protection of %s inside the writable %s"):format(path, step.source)
+      )
     end
   end
 end

@@ -45,7 +45,9 @@ local function cover(layout, target, hidden)
   if hidden then
     local is_directory = assert(fs.stat(source)).kind == "directory"
     source = layout.base .. (is_directory and "/.no-directory" or "/.no-file")
-    assert(is_directory and fs.mkdir(source, { parents = true }) or fs.write(source, "", { mode = 0 }))
+    assert(
+      is_directory and fs.mkdir(source, { parents = true }) or fs.write(source, "", { mode = 0 })
+    )
   end
   if holder.target == target then
     holder.source, holder.writable = source, false
@@ -59,7 +61,8 @@ local function add_guards(layout, view, settings, site)
   local state, problem = view:check_state()
   for _, path in ipairs { system.foresee(require("cordon.internal.temp").usual_root()), state } do
     for place, writable in pairs(view:shown_under(path) and {} or view:places_of(path)) do
-      problem = problem or (writable and select(2, fs.mkdir(path, { parents = true, mode = "700" })))
+      problem = problem
+        or (writable and select(2, fs.mkdir(path, { parents = true, mode = "700" })))
       view:guard("hide", place)
     end
   end
@@ -79,7 +82,7 @@ local function add_places(layout, staged, site)
     if not at[name] and is_copy and system.contains(staged.workspace, source) then
       at[name] = at.workspace .. source:sub(#staged.workspace + 1)
     else
-      at[name] = at[name] or "/cordon/" .. name
+      at[name] = at[name] or ("/cordon/" .. name)
       table.insert(layout.mounts, { source = source, target = at[name], writable = writable })
     end
     local grows = writable and (is_copy or name ~= "workspace")

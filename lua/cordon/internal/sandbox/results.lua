@@ -113,7 +113,8 @@ function results.deliver(process, options, result)
     capture(process, options, result)
   end
   if options.watch then
-    result.wanted, problem = require("cordon.internal.sandbox.wanted").list(process.notes, result, options)
+    result.wanted, problem =
+      require("cordon.internal.sandbox.wanted").list(process.notes, result, options)
   end
   if options.changes ~= false and not problem then
     local changes

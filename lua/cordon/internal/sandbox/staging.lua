@@ -9,7 +9,9 @@ local staging = {}
 local function place_workspace(settings, site, base, enforces)
   if not site.source and not settings.export and settings.changes == false then
     return base .. "/workspace", select(2, fs.mkdir(base .. "/workspace"))
-  elseif site.source and (site.mode == "rw" or (site.mode == "ro" and enforces and not settings.attach)) then
+  elseif
+    site.source and (site.mode == "rw" or (site.mode == "ro" and enforces and not settings.attach))
+  then
     return site.source
   end
   local holder, problem = site.workspace, nil

@@ -14,11 +14,11 @@ local task = require "cordon.task"
 ---@field mounts? table[] where the host has what the command sees, if not at the same paths
 ---@field enforced? string[] in place of the layers that init names
 --- Gives the ENDED message to believe.
----@field conclude? fun(process: cordon.Process, message: table): cordon.core.Message?, cordon.Error?
+---@field conclude? fun(process: cordon.Process, ended: table): cordon.core.Message?, cordon.Error?
 ---@field prepare? fun(process: cordon.Process): cordon.Error? called before the plan is sent
 
 ---@class cordon.internal.Isolation
----@field offers? { allow_host?: true, cache?: true, watch?: true } without which those options are refused
+---@field offers? table<"allow_host"|"cache"|"watch", true> those that it lacks are refused
 --- Takes the settings and the site.
 ---@field arrange fun(...): cordon.internal.Arrangement?, cordon.Error?
 ---@field adapt? fun(failure: cordon.core.Message, site: cordon.internal.Site): boolean

@@ -92,7 +92,10 @@ local function add_hosts(list, result, addresses, settings)
   for _, entry in ipairs(result.network or {}) do
     if not entry.allowed then
       local host = entry.host:find ":" and "[" .. entry.host .. "]" or entry.host
-      local flag = { "--allow-host", (entry.port == 80 or entry.port == 443) and host or host .. ":" .. entry.port }
+      local flag = {
+        "--allow-host",
+        (entry.port == 80 or entry.port == 443) and host or host .. ":" .. entry.port,
+      }
       list[#list + 1] = { kind = "host", host = entry.host, port = entry.port, flag = flag }
     end
   end
@@ -101,7 +104,8 @@ local function add_hosts(list, result, addresses, settings)
     local host, port = address:match "^(%S+) (%d+)$"
     local is_own = port ~= "53" and (host:find "^127%." or host == "::1" or host:find "^[0.:]+$")
     if not is_own then
-      list[#list + 1] = { kind = "network", host = host, port = tonumber(port), flag = { "--net", "host" } }
+      list[#list + 1] =
+        { kind = "network", host = host, port = tonumber(port), flag = { "--net", "host" } }
     end
   end
 end

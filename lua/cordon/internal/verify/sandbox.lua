@@ -36,6 +36,7 @@ end
 ---@param finding cordon.Finding
 ---@return cordon.SandboxOptions?, cordon.Error?
 function sandbox.of(finding)
+  ---@type table<string, any>
   local options = { isolation = require("cordon.internal.sandbox.settings").default_isolation() }
   for _, source in ipairs { DEFAULTS, task.context().sandbox or {} } do
     for name, value in pairs(source) do
