@@ -6,6 +6,7 @@
 #include "runtime/locate.h"
 #include "runtime/modules.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -28,6 +29,15 @@ static bool read_desc(const cordon_desc *given, cordon_desc *desc) {
             return false;
     memcpy(desc, given, known);
     return known % sizeof(void *) == 0;
+}
+
+/* A program that exports another version of Lua has its functions called in place of 5.4's. Every
+ * version has the first of these two, and none before 5.4 has the second. */
+static bool has_the_right_lua(void) {
+    Dl_info any = {0}, recent = {0};
+    dladdr((void *)lua_settop, &any);
+    dladdr((void *)lua_newuserdatauv, &recent);
+    return any.dli_fbase == recent.dli_fbase && lua_version(NULL) == LUA_VERSION_NUM;
 }
 
 static int start_lua_side(lua_State *L) {
@@ -64,6 +74,10 @@ cordon_host *cordon_open(const cordon_desc *given) {
     cordon_desc desc = {0};
     if (!read_desc(given, &desc)) {
         errno = EINVAL;
+        return NULL;
+    }
+    if (!has_the_right_lua()) {
+        errno = ELIBBAD;
         return NULL;
     }
     char private_dir[PATH_MAX];

@@ -72,6 +72,17 @@ describe("the installed library", function()
     builds_assets(examples .. "/built/minimal")
   end)
 
+  it("lives beside another Lua that is hidden, and refuses one that is exported", function()
+    support.write(examples .. "/other.c", "void lua_settop(void) { __builtin_trap(); }\n")
+    shell [[cc -c other.c && ar rcs libother.a other.o
+      link="minimal.c -u lua_settop libother.a $(pkg-config --cflags --libs cordon)"
+      cc -o exported -rdynamic $link && cc -o hidden -rdynamic $link -Wl,--exclude-libs,libother.a]]
+    builds_assets(examples .. "/hidden", env)
+    local refused = support.run { examples .. "/exported", env = env }
+    assert.equal(1, refused.code)
+    assert.matches("^cordon_open: ", refused.stderr)
+  end)
+
   it("links statically, and finds lib/cordon beside the program", function()
     shell [[mkdir game && cp built/minimal_static game/ && cc -o game/other minimal.c \
       $(pkg-config --static --cflags --libs cordon | sed 's/-lcordon/-l:libcordon.a/')
