@@ -101,6 +101,11 @@ function support.conda(name)
   return fetch("conda", name)
 end
 
+--- The same for tests/packages/deb/NAME.txt, which are unpacked and not installed.
+function support.deb(name)
+  return fetch("deb", name)
+end
+
 --- A temporary copy of the checkout, without its builds or its history.
 function support.copy_checkout()
   local copy = files.tmpdir()

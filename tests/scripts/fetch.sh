@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# usage: fetch.sh npm|conda NAME. Installs the packages pinned in tests/packages/KIND/NAME.txt,
+# usage: fetch.sh npm|conda|deb NAME. Installs the packages named in tests/packages/KIND/NAME.txt,
 # once, into a cache that every checkout shares, and prints their directory.
 source "$(dirname "$0")/common.sh"
 
@@ -8,7 +8,7 @@ list=tests/packages/$kind/$2.txt
 [[ -f $list ]] || die "there is no $list"
 mapfile -t packages < <(entries "$list")
 for package in "${packages[@]}"; do
-  [[ $package =~ .[@=][0-9] ]] || die "$list: $package has no version"
+  [[ $kind == deb || $package =~ .[@=][0-9] ]] || die "$list: $package has no version"
 done
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/cordon-dev
@@ -27,6 +27,19 @@ install_conda() {
   quietly micromamba create -y -p "$directory" --override-channels -c conda-forge "${packages[@]}"
 }
 
+# Unpacked with the dependencies that the machine lacks, so no script of theirs starts a service.
+install_deb() {
+  command -v apt-get >/dev/null || die "${packages[*]} needs apt-get"
+  local plan lacking archive
+  plan=$(apt-get --simulate --no-install-recommends --reinstall install "${packages[@]}") || return
+  mapfile -t lacking < <(awk '$1 == "Inst" { print $2 }' <<<"$plan")
+  mkdir -p "$directory"
+  (cd "$directory" && quietly apt-get download "${lacking[@]}") || return
+  for archive in "$directory"/*.deb; do
+    dpkg-deb --extract "$archive" "$directory" && rm "$archive" || return
+  done
+}
+
 mkdir -p "$cache"
 exec 9>"$directory.lock"
 flock 9
@@ -36,6 +49,7 @@ if [[ ! -f $directory/.complete ]]; then
   case $kind in
   npm) install_npm ;;
   conda) install_conda ;;
+  deb) install_deb ;;
   esac || die "cannot install ${packages[*]}"
   touch "$directory/.complete"
 fi

@@ -7,6 +7,7 @@ local task = require "cordon.task"
 
 local job = {}
 
+local SIGKILL, SIGTERM, STOP_SECONDS = 9, 15, 0.25
 local VERDICTS = { [0] = "pass", [1] = "fail", [3] = "indeterminate", [4] = "refused" }
 
 --- The input for `run` and the names that were given, or nil and why the job cannot run.
@@ -55,6 +56,15 @@ local function line_of(recipe, self, result, stamps)
   return record.encode(self.id, note, result), note
 end
 
+-- A command that was cut short still gives a result, which must not pass for the job's. And a
+-- scheduler that stops a batch signals all its processes, so a command may die before the host hears.
+local function raise_if_interrupted(result)
+  if result and (result.signal == SIGTERM or result.signal == SIGKILL) then
+    task.sleep(STOP_SECONDS)
+  end
+  task.yield()
+end
+
 --- Gives the job's line and its note. Only cancellation is raised.
 ---@param recipe cordon.Recipe
 ---@param self cordon.batch.Job
@@ -67,10 +77,8 @@ function job.run(recipe, self)
   local stamps = stamp_files(recipe, input)
   local call = { given = given, front_end = "batch", json = true }
   local result, problem = recipes.attempt(recipe, input, call)
-  -- A command that was cut short still gives a result, which must not pass for the job's.
-  if task.cancelled() then
-    error(task.cancelled(), 0)
-  elseif not result then
+  raise_if_interrupted(result)
+  if not result then
     return record.failure(self, problem --[[@as cordon.Error]])
   end
   local ok, line, note = pcall(line_of, recipe, self, result, stamps)

@@ -103,8 +103,10 @@ local function look_at(shard, from_start)
     shard.inode, shard.offset, shard.done = status.inode, 0, 0
   end
   file:seek(shard.offset)
-  for bytes in file.read, file do
+  local bytes = file:read()
+  while bytes do
     shard.offset, shard.done = shard.offset + #bytes, shard.done + select(2, bytes:gsub("\n", ""))
+    bytes = file:read()
   end
 end
 
@@ -128,7 +130,7 @@ local function submit(batch, arrays, shards, indexes)
     for _, index in ipairs(indexes) do
       shards[index].tries, shards[index].submitted = shards[index].tries + 1, true
     end
-    local what = again and "lost shards " .. table.concat(indexes, ", ") or #indexes .. " shards"
+    local what = again and "lost shards " .. table.concat(indexes, ", ") or #indexes .. (indexes[2] and " shards" or " shard")
     report.notice(("submitted %s as Slurm job %s"):format(what, id))
   end
   return problem
@@ -211,14 +213,15 @@ end
 --- Ends the arrays of an interrupted run, and adds all that they finished to the results. If this
 --- too is interrupted some lines are added twice, which `reconcile` undoes.
 ---@param results cordon.batch.Results
-function slurm.recover(results)
+---@param counted? boolean whether the lines go into the summary
+function slurm.recover(results, counted)
   local directory = directory_of(results)
   assert(task.deadline(CANCEL_SECONDS, stop, Arrays.of(results.path)))
   results:repair()
   for _, name in ipairs(assert(fs.list(directory))) do
     if name:find "^%d+%.jsonl$" then
-      record.each(directory .. "/" .. name, function(_, line)
-        results:add(line)
+      record.each(directory .. "/" .. name, function(entry, line)
+        results:add(line, counted and entry._batch or nil)
       end)
     end
   end
@@ -236,7 +239,7 @@ function slurm.run(batch, arrays)
     error(exists and errors.usage("exists", directory .. " exists", "--resume goes on with it") or problem, 0)
   end
   local _ <close> = task.defer(function()
-    if not followed and not task.shield(pcall, slurm.recover, results) then
+    if not followed and not task.shield(pcall, slurm.recover, results, true) then
       report.notice(("shards may still be running: `scancel --name %s`"):format(arrays.name))
     end
   end)
