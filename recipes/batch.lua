@@ -28,7 +28,13 @@ return cordon.recipe {
       placeholder = "JOBS",
       help = "one job on each line; - for stdin",
     },
-    { "results", type = "path", required = true, placeholder = "FILE", help = "a line for each job" },
+    {
+      "results",
+      type = "path",
+      required = true,
+      placeholder = "FILE",
+      help = "a line for each job",
+    },
     { "jobs", type = "integer", min = 1, max = 4096, help = "how many at once; one for each core" },
     { "resume", type = "boolean", help = "run only the jobs that have no result yet" },
     { "shard", placeholder = "I/N", help = "run only the Ith of N parts" },
@@ -60,7 +66,14 @@ return cordon.recipe {
     end
     out:table(rows, { align = "rl" })
     local time = cordon.units.format_duration(summary.wall_ms / 1000)
-    out:line(summary.jobs, summary.jobs == 1 and " job" or " jobs", " in ", time, ": ", input.results)
+    out:line(
+      summary.jobs,
+      summary.jobs == 1 and " job" or " jobs",
+      " in ",
+      time,
+      ": ",
+      input.results
+    )
     for _, remark in ipairs(REMARKS) do
       if summary[remark[1]] > 0 then
         out:line(out:dim(summary[remark[1]] .. " " .. remark[2]))

@@ -59,7 +59,7 @@ function batch.run(options)
   elseif not errors.is(result) or result == task.cancelled() then
     error(result, 0)
   end
-  return nil, result
+  return nil, result --[[@as cordon.Error]]
 end
 
 return batch

@@ -22,7 +22,10 @@ describe("cordon batch", function()
     assert.equal(0, run.code)
     assert.same({ pass = 1, fail = 2 }, run.json.verdicts)
     local results, count = scene:results()
-    assert.same({ 3, 4, 9, 25 }, { count, results[1].square, results.three.square, results[4].square })
+    assert.same(
+      { 3, 4, 9, 25 },
+      { count, results[1].square, results.three.square, results[4].square }
+    )
     assert.equal("batch", results[1].front_end)
     assert.equal("mine", results[4]._batch.result_id)
     assert.equal("600", support.mode(scene.path .. "/out.jsonl"))
@@ -74,7 +77,8 @@ describe("cordon batch", function()
     local tag = "a" .. ("\u{1F600}é"):rep(20000)
     local text = ('{"n":2,"tags":["%s"],}\r\n \r\n// a\r\n# b\r\n{"n":3}'):format(tag)
     local forms = { text, "\u{FEFF}" .. text, wide(text, "<I2"), wide(text, "<I4", true) }
-    for _, bytes in ipairs { wide(text, "<I2", true), wide(text, ">I2", true), table.unpack(forms) } do
+    forms[5], forms[6] = wide(text, "<I2", true), wide(text, ">I2", true)
+    for _, bytes in ipairs(forms) do
       local scene = Scene.new(bytes)
       assert.equal(0, scene:run().code)
       local results, count = scene:results()

@@ -84,7 +84,10 @@ describe("cordon batch --resume", function()
     scene:ran()
     scene:write("jobs.jsonl", '{ "pad": 1, "n": 1 }\n{"n":20}\n')
     local summary = scene:run({ "--resume" }).json
-    assert.same({ 2, 1, 1, 1 }, { summary.jobs, summary.resumed, summary.changed, summary.unlisted })
+    assert.same(
+      { 2, 1, 1, 1 },
+      { summary.jobs, summary.resumed, summary.changed, summary.unlisted }
+    )
     local results = scene:results()
     assert.same({ { 20 }, 400, 9 }, { scene:ran(), results[2].square, results[3].square })
     assert.equal(4, scene:results("out.jsonl.stale")[2].square)

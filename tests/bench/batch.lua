@@ -151,7 +151,8 @@ return {
     measure = function()
       local ours, clear, results = trues(10000)
       local list = support.write(support.tmpdir() .. "/list", (TRUE .. "\n"):rep(10000))
-      local _, confined, wrapped = bench.time({ clear, ours, xargs(list, bench.bubblewrap({}).argv) }, 1)
+      local _, confined, wrapped =
+        bench.time({ clear, ours, xargs(list, bench.bubblewrap({}).argv) }, 1)
       assert(count_of(results, '"exit":0') == 10000)
       return 10000 / confined, 10000 / wrapped
     end,

@@ -44,7 +44,10 @@ describe("cordon batch --slurm", function()
     assert.same({ ["exit 0"] = 28, ["exit 1"] = 1 }, run.json.verdicts)
     local results = scene:results(out)
     for number = 3, 30 do
-      assert.same({ number .. "\n", "native" }, { results[number].stdout, results[number].isolation })
+      assert.same(
+        { number .. "\n", "native" },
+        { results[number].stdout, results[number].isolation }
+      )
     end
     assert.matches("jobs.jsonl:1: ", results[1].error.message, 1, true)
     assert.matches('tests="30" failures="1" errors="1"', scene:read "report.xml")
@@ -63,11 +66,14 @@ describe("cordon batch --slurm", function()
   end)
 
   it("takes no command that Slurm stopped for a result", function()
-    local scene, gate = Scene.new "{}\n", support.tree { gate = "" } 
+    local scene, gate = Scene.new "{}\n", support.tree { gate = "" }
     support.chmod(gate, "755")
     local mark = "waits-" .. math.random(1e9)
     local script = 'for _ in $(seq 600); do [ -e "$1/gate" ] || exit 0; sleep 0.1; done; exit 1'
-    scene:write("jobs.jsonl", require("cordon.json").encode { argv = { "sh", "-c", script, mark, gate } })
+    scene:write(
+      "jobs.jsonl",
+      require("cordon.json").encode { argv = { "sh", "-c", script, mark, gate } }
+    )
     local batch = scene:start(on_slurm { "--read", gate, recipe = "run" })
     support.wait_until(function()
       return support.find_processes(mark)[1]

@@ -60,9 +60,11 @@ end
 return function()
   support.need "apt-get"
   local root, home = support.deb "slurm", support.tree { state = {}, spool = {} }
-  local plugins = support.output({ "find", root, "-type", "d", "-name", "slurm-wlm", "-path", "*/lib/*" })
+  local plugins =
+    support.output({ "find", root, "-type", "d", "-name", "slurm-wlm", "-path", "*/lib/*" })
   plugins = plugins:match "[^\n]+"
-  local values = { home = home, plugins = plugins, user = support.output({ "id", "-un" }):match "%S+" }
+  local values =
+    { home = home, plugins = plugins, user = support.output({ "id", "-un" }):match "%S+" }
   values.controller_port, values.node_port = support.free_port(), support.free_port()
   local env = {
     SLURM_CONF = support.write(home .. "/slurm.conf", (CONFIGURATION:gsub("%$([%l_]+)", values))),

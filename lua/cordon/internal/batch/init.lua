@@ -136,7 +136,8 @@ end
 return function(options)
   local started, recipe, list = task.now(), find_recipe(options), list_of(options)
   check_files(options)
-  local arrays = options.slurm and require("cordon.internal.batch.sbatch").of(real_place(options.results))
+  local arrays = options.slurm
+    and require("cordon.internal.batch.sbatch").of(real_place(options.results))
   local lasting = can_be_read_again(list.path)
   local temp <close> = not lasting and (options.resume or options.slurm) and assert(fs.temp_dir())
   if temp then
@@ -144,7 +145,8 @@ return function(options)
   end
   local total = (lasting or temp) and list:count() or nil
   local results <close> = Results.open(options.results, options.resume)
-  local batch = { options = options, recipe = recipe, list = list, results = results, total = total }
+  local batch =
+    { options = options, recipe = recipe, list = list, results = results, total = total }
   local summary = results.summary
   local _ <close> = task.defer(function()
     report.progress("jobs", summary.jobs, summary.jobs)

@@ -57,7 +57,7 @@ local function line_of(recipe, self, result, stamps)
 end
 
 -- A command that was cut short still gives a result, which must not pass for the job's. And a
--- scheduler that stops a batch signals all its processes, so a command may die before the host hears.
+-- scheduler stops a batch by signalling every process, so a command may die before the host hears.
 local function raise_if_interrupted(result)
   if result and (result.signal == SIGTERM or result.signal == SIGKILL) then
     task.sleep(STOP_SECONDS)
@@ -85,8 +85,8 @@ function job.run(recipe, self)
   if ok then
     return line, note
   end
-  local message = "the result cannot be written: " .. tostring(line)
-  return record.failure(self, errors.is(line) and line or errors.new("lua_error", message))
+  local message = "the result cannot be written: " .. recipes.caught(line).message
+  return record.failure(self, errors.new("lua_error", message))
 end
 
 return job

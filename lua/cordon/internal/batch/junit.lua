@@ -60,7 +60,9 @@ return function(path, batch)
   local recipe, listed = batch.recipe, assert(batch.list.lines)
   local function each(visit)
     record.each(batch.results.path, function(entry)
-      return (listed[entry.id] or not entry._batch.exit) and visit(entry)
+      if listed[entry.id] or not entry._batch.exit then
+        visit(entry)
+      end
     end)
   end
   local counts = { all = 0, failure = 0, error = 0, none = 0 }

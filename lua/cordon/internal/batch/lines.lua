@@ -11,6 +11,7 @@ local stream = require "cordon.stream"
 ---@field package file cordon.Reader
 ---@field package reader cordon.Reader
 ---@field package number integer
+---@field package checked? boolean its first line has been looked at
 local Lines = {}
 Lines.__index = Lines
 

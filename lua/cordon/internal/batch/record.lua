@@ -61,9 +61,11 @@ function record.stamp(path)
 end
 
 local function is_record(value)
-  local note = json.type(value) == "object" and value._batch
-  return json.type(note) == "object"
-    and math.type(note.version) == "integer"
+  if json.type(value) ~= "object" or json.type(value._batch) ~= "object" then
+    return false
+  end
+  local note = value._batch
+  return math.type(note.version) == "integer"
     and (type(value.id) == "string" or math.type(value.id) == "integer")
     and (note.exit == nil or math.type(note.exit) == "integer" and type(note.verdict) == "string")
     and (note.files == nil or json.type(note.files) == "object")

@@ -43,10 +43,8 @@ function Results.open(name, resume)
     lock:close()
     error(errors.usage("exists", name .. " exists", "--resume goes on with it"), 0)
   end
-  local summary = { results = path, verdicts = json.object() }
-  for _, count in ipairs { "jobs", "errors", "resumed", "changed", "unlisted" } do
-    summary[count] = 0
-  end
+  local summary = { jobs = 0, errors = 0, resumed = 0, changed = 0, unlisted = 0, wall_ms = 0 }
+  summary.results, summary.verdicts = path, json.object()
   return setmetatable({
     path = path,
     summary = summary,

@@ -82,7 +82,8 @@ local function split(batch)
       local shard = shards[index]
         or { path = directory_of(results) .. "/" .. index, jobs = 0, done = 0, lines = {} }
       table.insert(shard.lines, line)
-      shards[index], shard.jobs, dealt, buffered = shard, shard.jobs + 1, dealt + 1, buffered + #line
+      shards[index], shard.jobs, dealt, buffered =
+        shard, shard.jobs + 1, dealt + 1, buffered + #line
     end
     if buffered > BUFFERED_BYTES then
       buffered = 0
@@ -130,7 +131,8 @@ local function submit(batch, arrays, shards, indexes)
     for _, index in ipairs(indexes) do
       shards[index].tries, shards[index].submitted = shards[index].tries + 1, true
     end
-    local what = again and "lost shards " .. table.concat(indexes, ", ") or #indexes .. (indexes[2] and " shards" or " shard")
+    local what = again and "lost shards " .. table.concat(indexes, ", ")
+      or #indexes .. (indexes[2] and " shards" or " shard")
     report.notice(("submitted %s as Slurm job %s"):format(what, id))
   end
   return problem
@@ -236,7 +238,11 @@ function slurm.run(batch, arrays)
   local made, problem = fs.mkdir(directory, { mode = "700" })
   if not made then
     local exists = errors.is(problem, "exists")
-    error(exists and errors.usage("exists", directory .. " exists", "--resume goes on with it") or problem, 0)
+    error(
+      exists and errors.usage("exists", directory .. " exists", "--resume goes on with it")
+        or problem,
+      0
+    )
   end
   local _ <close> = task.defer(function()
     if not followed and not task.shield(pcall, slurm.recover, results, true) then
