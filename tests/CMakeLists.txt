@@ -25,3 +25,19 @@ if(SDL2_FOUND)
   target_sources(embedders PRIVATE ${examples}/workbench.c)
   target_include_directories(embedders SYSTEM PRIVATE ${SDL2_INCLUDE_DIRS})
 endif()
+
+# Without CORDON_FUZZ the harness is only compiled, so that every build notices if it breaks.
+add_library(fuzz_harness OBJECT fuzz/harness.c)
+target_compile_definitions(fuzz_harness PRIVATE CORDON_FUZZ_DIR="${CMAKE_CURRENT_SOURCE_DIR}/fuzz")
+target_include_directories(fuzz_harness PRIVATE ../host ../host/include)
+target_include_directories(fuzz_harness SYSTEM PRIVATE
+  ${LUA_INCLUDE_DIRS} ${UV_INCLUDE_DIRS} ${SODIUM_INCLUDE_DIRS})
+option(CORDON_FUZZ "Build the libFuzzer program (needs clang and CORDON_SANITIZE)" OFF)
+if(CORDON_FUZZ)
+  target_compile_options(cordon_core PRIVATE -fsanitize=fuzzer-no-link)
+  add_executable(cordon_fuzz)
+  target_link_libraries(cordon_fuzz PRIVATE fuzz_harness cordon_core cordon_static_dependencies)
+  target_link_options(cordon_fuzz PRIVATE -fsanitize=fuzzer)
+  set_target_properties(cordon_fuzz PROPERTIES
+    OUTPUT_NAME cordon-fuzz RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endif()

@@ -1,0 +1,36 @@
+-- The lines of a batch, read as a list of jobs and as results.
+
+local kit = ...
+local List = require "cordon.internal.batch.list"
+local record = require "cordon.internal.batch.record"
+
+local function read_jobs(path)
+  local list, count = List.new { path = path, name = "jobs", recipe = "run", defaults = {} }, 0
+  for job in list:jobs() do
+    kit.outcome(job.input, job.problem)
+    assert(not job.problem or record.failure(job, job.problem))
+    count = count + 1
+  end
+  kit.same(count, list:count(), "the count of jobs")
+end
+
+local function try(bytes, directory)
+  local path, count = kit.write(directory .. "/lines.jsonl", bytes), 0
+  kit.raising(read_jobs, path)
+  local size = kit.raising(record.each, path, function()
+    count = count + 1
+  end)
+  assert(not size or not bytes:find("\n", size + 1, true), "a whole line would be cut off")
+  return size ~= nil and count > 0
+end
+
+local RESULTS = kit.fixture "batch-1/results.jsonl"
+return {
+  try = try,
+  seeds = {
+    RESULTS,
+    RESULTS .. '{"id":4,"_ba',
+    kit.fixture "batch-1/jobs.jsonl",
+    "\255\254{\0}\0\r\0\n\0",
+  },
+}

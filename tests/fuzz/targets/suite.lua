@@ -1,0 +1,30 @@
+-- A pinned suite's record: any change to its contract is noticed.
+
+local kit = ...
+local Suite = require "cordon.internal.check.suite"
+local json = require "cordon.json"
+
+local RECORD = kit.fixture "suite-1/suite.json"
+local CONTRACT = json.decode(RECORD).data.contract
+
+local function open(directory)
+  for _, name in ipairs { "tests.stamps", "protected.stamps" } do
+    kit.store(directory .. "/" .. name, kit.fixture("suite-1/" .. name))
+  end
+end
+
+local function try(bytes, directory)
+  kit.store(directory .. "/suite.json", bytes)
+  local suite = kit.raising(Suite.open, directory)
+  if not suite then
+    return false
+  end
+  for _, tree in pairs(suite.trees) do
+    tree:close()
+  end
+  assert(suite.altered or json.equal(CONTRACT, suite.contract), "a changed contract passed")
+  assert(suite.origin == nil or type(suite.origin) == "string", "the origin is no path")
+  return not suite.altered
+end
+
+return { open = open, try = try, seeds = { RECORD } }
