@@ -20,6 +20,9 @@ local function serve()
     kit.write(given.corpus .. "/seed-" .. index, seed)
   end
   kit.using(target, assert(given.scratch, "--scratch is missing"), function(try)
+    for _, seed in ipairs(target.seeds) do
+      try(seed)
+    end
     while true do
       arrived = task.event()
       done()

@@ -53,7 +53,7 @@ run_target() {
     touch "$work/failed"
   }
   read -r wall user system < <(tail -n 1 "$work/$1.time" | tr -d .,)
-  runs=$(sed -n 's/^stat::number_of_executed_units: *//p' "$home/log")
+  runs=$(sed -n 's/^stat::number_of_executed_units: *//p' "$home/log" | head -n 1)
   printf '%-14s %7d %7d %11d  %s\n' "$1" $((10#$wall / 1000)) $(((10#$user + 10#$system) / 1000)) \
     "${runs:-0}" "$outcome"
 }

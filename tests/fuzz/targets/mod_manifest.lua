@@ -12,4 +12,11 @@ local function try(bytes)
   return parsed ~= nil
 end
 
-return { try = try, seeds = { kit.fixture "signed-mod-1/mod.json" } }
+return {
+  try = try,
+  seeds = {
+    '{"name":"a","version":"1.2.0-b","main":"x/y.lua","untrusted":true,"dependencies":{"b":"1.0"},'
+      .. '"capabilities":{"recipes":["hash"],"programs":["git"],"paths":["p"],"functions":["f"]}}',
+    '{"name":"a","version":"1","dependencies":["b"],"metadata":{},"description":""}',
+  },
+}

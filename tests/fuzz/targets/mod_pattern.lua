@@ -16,10 +16,15 @@ local function probe(subject, pattern)
     local _, _ = next_match(), next_match()
     return next_match()
   end
+  -- Lua overlooks an unfinished capture that no replacement uses, so one pass takes them all.
+  local function replace()
+    subject:gsub(pattern, function() end)
+    return subject:gsub(pattern, "<%0%1>")
+  end
   return {
     show(pcall(string.find, subject, pattern)),
     show(pcall(string.match, subject, pattern, -3)),
-    show(pcall(string.gsub, subject, pattern, "<%0%1>")),
+    show(pcall(replace)),
     show(pcall(third)),
   }
 end
