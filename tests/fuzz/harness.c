@@ -110,7 +110,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) { /* NOLINT(readability-non-co
     /* Every coroutine inherits the hook. */
     lua_sethook(host->L, count_line, LUA_MASKLINE, 0);
     run(load_driver, *argv);
-    /* Only now, so that it runs before the exit handlers of libraries that the seeds have loaded. */
+    /* Only now, so that it runs before the exit handlers of libraries that the seeds have loaded.
+     */
     if (atexit(close_host) != 0)
         fail("cannot register the closing of the host");
     return 0;

@@ -2,7 +2,7 @@
 --
 -- A file in targets/ gets this table as `...`, and returns:
 --   seeds  inputs to start from; the first is one that the parser accepts
---   try    function(bytes, directory, opened): raises on a finding, and gives whether it was accepted
+--   try    function(bytes, directory, opened): raises on a finding, and says if it was accepted
 --   open   optional function(directory): its result is `opened`, and is closed at the end
 -- `directory` is private, and is also the state directory.
 

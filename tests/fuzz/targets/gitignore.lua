@@ -36,5 +36,5 @@ end
 return {
   open = open,
   try = try,
-  seeds = { "# note\r\n*.[oc]\r\n!/a.c\n", "\239\187\191d/**/\nb\\ c\\ \n\\#?  \n**/e\n[[:alpha:]" },
+  seeds = { "#\r\n*.[oc]\r\n!/a.c\n", "\239\187\191d/**/\nb\\ c\\ \n\\#?  \n**/e\n[[:alpha:]" },
 }

@@ -23,5 +23,8 @@ end
 
 return {
   try = try,
-  seeds = { seed("event", 1, -2.5, true, false, { a = { 1, "\0" }, b = {} }), seed(nil, { { {} } }) },
+  seeds = {
+    seed("event", 1, -2.5, true, false, { a = { 1, "\0" }, b = {} }),
+    seed(nil, { { {} } }),
+  },
 }

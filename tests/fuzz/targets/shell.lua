@@ -30,7 +30,7 @@ end
 return {
   try = try,
   seeds = {
-    "A=1 git commit -m \"a \\\"b\\\"\" && ls 'c d' e\\ f | wc -l; git log HEAD~1 # why\n",
+    'A=1 git commit -m "a \\"b\\"" && ls \'c d\' e\\ f | wc -l; git log HEAD~1 # why\n',
     "find . -exec rm {} \\; ||\n true \\\n x",
     "if a; then echo $(b) > `c` & fi",
   },
