@@ -173,6 +173,15 @@ describe("a decision", function()
     expect(policy, "ask", { "git -c alias.p=push p", "env --novel echo" })
   end)
 
+  it("does not let a rule that names a wrapper complete a deny", function()
+    local layer = { allow = { "xargs git", "env git", "timeout 5 sh" } }
+    local doubtful = { "xargs git", "env git -c alias.p=push p" }
+    expect(load("ask", layer), "allow", doubtful)
+    layer.deny = { "git push" }
+    expect(load("ask", layer), "ask", doubtful)
+    expect(load("ask", layer), "allow", { "xargs git add", "timeout 5 sh -c echo $A" })
+  end)
+
   it("treats what it cannot parse by the shell's rule, or else with doubt", function()
     local opaque = { "sh script", "bash", "fish -c echo" }
     for script in

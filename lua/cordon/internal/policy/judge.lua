@@ -27,6 +27,10 @@ local judge = {}
 
 local MOST_DEPTH = 64
 local TOP, NONE = { depth = 0 }, {}
+local UNKNOWN_ARGUMENTS = "its arguments are not known until it runs"
+local ALIAS = "it defines an alias"
+-- A rule that names a wrapper and its program vouches for neither of these.
+local DOUBTS = { [UNKNOWN_ARGUMENTS] = true, [ALIAS] = true }
 local MOVERS = { cd = true, pushd = true, popd = true, chdir = true }
 
 local function note(case, rule, argv)
@@ -87,9 +91,9 @@ local function doubt(case, program, argv, where)
   local aliased = defines_alias(program, argv)
   for _, rule in ipairs((unknown or aliased) and rules.candidates(case.index, program) or NONE) do
     if rule.effect == "deny" and aliased and rules.may_name(rule, program) then
-      return "it defines an alias"
+      return ALIAS
     elseif rule.effect == "deny" and unknown and rules.may_be(rule, program, argv, unknown) then
-      return "its arguments are not known until it runs"
+      return UNKNOWN_ARGUMENTS
     end
   end
 end
@@ -162,7 +166,7 @@ function visit(case, argv, where)
     whole = whole == NONE and {} or whole
     whole[rule] = true
   end
-  if longest >= inside.at or (inside.shell and longest > 0) then
+  if (longest >= inside.at and not DOUBTS[unsure]) or (inside.shell and longest > 0) then
     return true, nil, whole
   end
   return covered, unsure, whole
