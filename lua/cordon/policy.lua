@@ -38,6 +38,7 @@ local policy = {}
 ---@field rules cordon.internal.Rule[]
 ---@field index cordon.internal.RuleIndex
 ---@field guarded_files string[] each file by its real path and by the name that was given
+---@field package denied table<string, cordon.Globs[]> the layers' globs by access, once compiled
 ---@field package recent? { key: string, at: number, site: cordon.internal.PolicySite }
 local Policy = { __name = "cordon.Policy" }
 Policy.__index = Policy
@@ -51,6 +52,7 @@ local EXEC = {
   mode = "string",
   approve = "string|function",
   sandbox = "table",
+  protect = "table",
   max_observation = "integer",
   stdin = "string|table|userdata",
   inherit_stdin = "boolean",
@@ -115,7 +117,7 @@ local function compile(sources)
       return nil, problem
     end
   end
-  self.default = self.default or "ask"
+  self.default, self.denied = self.default or "ask", {}
   return self
 end
 
@@ -299,15 +301,24 @@ function Policy:explain(argv, options)
   return result
 end
 
+local function check_access(access)
+  if access ~= "read" and access ~= "write" then
+    error("the access must be 'read' or 'write'", 3)
+  end
+end
+
 --- What the layers deny to every command, among the paths that a workspace has now.
 ---@param workspace string
+---@param only? "read"|"write" spares the walk for the other
 ---@return { read: string[], write: string[] }?, cordon.Error?
-function Policy:denied_paths(workspace)
+function Policy:denied_paths(workspace, only)
   if type(workspace) ~= "string" then
     error("the workspace must be a path, not " .. type(workspace), 2)
+  elseif only ~= nil then
+    check_access(only)
   end
   local paths = {}
-  for _, access in ipairs { "read", "write" } do
+  for _, access in ipairs(only and { only } or { "read", "write" }) do
     local lists = confine().patterns(self.layers, "deny_" .. access)
     local found, problem = confine().find(lists, workspace)
     if not found then
@@ -323,11 +334,16 @@ end
 ---@param path string relative, with a final slash if it is a directory
 ---@return boolean
 function Policy:denies(access, path)
-  if access ~= "read" and access ~= "write" then
-    error("the access must be 'read' or 'write'", 2)
+  check_access(access)
+  if not self.denied[access] then
+    local compiled = {}
+    for index, list in ipairs(confine().patterns(self.layers, "deny_" .. access)) do
+      compiled[index] = assert(require("cordon.glob").compile(list))
+    end
+    self.denied[access] = compiled
   end
-  for _, list in ipairs(confine().patterns(self.layers, "deny_" .. access)) do
-    if require("cordon.glob").match(list, path) then
+  for _, globs in ipairs(self.denied[access]) do
+    if globs:match(path) then
       return true
     end
   end

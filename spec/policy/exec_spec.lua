@@ -181,6 +181,73 @@ describe("the sandbox of a policy", function()
     assert.is_false(has "a.c")
   end)
 
+  it("holds back a new file that deny_write or the caller protects, by any spelling", function()
+    for _, glob in ipairs { "new/*", "./new/*", "new/", "./new" } do
+      local result = shell("mkdir new; touch new/file", { deny_write = { glob } })
+      assert.same({ 0, false }, { result.code, has "new/file" }, glob)
+    end
+    local policy = assert(cordon.policy.load { default = "allow" })
+    local argv = { "touch", "one", "two" }
+    assert(policy:exec { argv = argv, workspace = workspace, protect = { "one" } })
+    assert.same({ false, true }, { has "one", has "two" })
+  end)
+
+  it("keeps a denied link, without which the next command could reach its target", function()
+    local link = support.link
+    support.make_tree(workspace, { [".env"] = link "way/real", way = link "config" })
+    support.make_tree(workspace, { ["config/real"] = "s1" })
+    for _, isolation in ipairs { "native", "landlock" } do
+      for _, script in ipairs { "rm .env", "rm way", "ln -sf a.c .env", "mv config c" } do
+        shell(script, { deny_read = { ".env" } }, { isolation = isolation })
+        local read = shell("cat config/real c/real", { deny_read = { ".env" } })
+        assert.equal("", read.stdout, isolation .. ": " .. script)
+      end
+    end
+    for _, script in ipairs { "rm .env", "rm way", "echo x > config/real" } do
+      shell(script, { deny_write = { ".env" } })
+    end
+    assert.equal("s1", shell("cat .env; rm .env").stdout)
+    assert.is_false(has ".env")
+  end)
+
+  it("hides paths under isolation landlock, and lets git record no deletion of them", function()
+    support.make_tree(workspace, { [".env"] = "s1", ["keys/a"] = "s2" })
+    local commit = "git -c user.name=a -c user.email=a@example.com commit -qam x"
+    support.output { "sh", "-c", "git init -q; git add -A; " .. commit, cwd = workspace }
+    local function landlocked(script, layer, mode)
+      return shell(script, layer, { isolation = "landlock", mode = mode })
+    end
+    local hidden = { deny_read = { ".env", "keys/" } }
+    local read = ("cat .env keys/a %s/.env"):format(workspace)
+    for _, mode in ipairs { "cow", "ro" } do
+      assert.matches("^s1s2", landlocked(read, {}, mode).stdout)
+      assert.equal("", landlocked(read, hidden, mode).stdout)
+    end
+    local result = landlocked("rm -rf .env keys; echo x > .env; touch made", hidden)
+    assert.same({ { path = "made", kind = "added" } }, result.changes)
+    assert.same({ "s1", true }, { support.read(workspace .. "/.env"), has "keys/a" })
+    assert.not_equal(0, landlocked(commit, { deny_read = { ".env" } }).code)
+    assert.equal(".env\n", support.output { "git", "ls-files", ".env", cwd = workspace })
+  end)
+
+  it("refuses under isolation landlock what that cannot enforce, and says what", function()
+    for named, layer in pairs {
+      ["/a.c"] = { deny_write = { "*.c" } },
+      ["--allow-host"] = { sandbox = { hosts = { "127.0.0.1:9" } } },
+    } do
+      layer.allow = { "touch" }
+      local result = cli(layer, "--json", "--isolation=landlock", "--", "touch", "made")
+      assert.same({ 125, "unenforceable" }, { result.code, result.json.error.code })
+      assert.matches(named, result.json.error.message, 1, true)
+      assert.is_false(has "made")
+    end
+    assert.equal(
+      0,
+      cli({ allow = { "touch" } }, "--isolation=landlock", "--", "touch", "made").code
+    )
+    assert.is_true(has "made")
+  end)
+
   it("lends a rule's grants only to a command that it matches in every part", function()
     local secret = support.write(support.tmpdir() .. "/data", "granted")
     local layer = { allow = { "head", { rule = "cat", sandbox = { read = { secret } } } } }

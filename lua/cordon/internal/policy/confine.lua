@@ -1,6 +1,7 @@
 -- The sandbox that a policy sets: checks its options, and combines them with the caller's. Each
 -- option is treated by its declaration: lists add up, and of two single values the tighter holds.
 
+local fs = require "cordon.core.fs"
 local system = require "cordon.internal.sandbox.system"
 local values = require "cordon.internal.recipe.values"
 
@@ -233,6 +234,15 @@ local function guard_files(options, files, site)
   end
 end
 
+-- A mount covers what a denied link leads to, not the link, whose removal would uncover that for
+-- the next command.
+local function keep_links(options, workspace)
+  for _, path in ipairs(options.hide) do
+    local place = workspace .. "/" .. path
+    options.protect[#options.protect + 1] = fs.readlink(place) and place or nil
+  end
+end
+
 --- Adds `hide`, `readonly` and `protect` to the options of `cordon.run`.
 ---@param options table
 ---@param policy { layers: cordon.internal.Layer[], guarded_files: string[] }
@@ -247,7 +257,8 @@ function confine.paths(options, policy, case)
   if problem or failure then
     return problem or failure
   end
-  options.protect = one_list(unwritable)
+  options.protect = one_list(append(append({}, unwritable), { options.protect }))
+  keep_links(options, site.workspace)
   guard_files(options, policy.guarded_files, site)
   -- One part of a script could otherwise move a directory of the PATH aside before the next starts.
   local isolation = options.sandbox.isolation

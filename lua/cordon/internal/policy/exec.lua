@@ -12,6 +12,7 @@ local task = require "cordon.task"
 ---@field mode? "cow"|"copy"|"rw"|"ro"
 ---@field approve? "prompt"|"all"|"none"|cordon.Approver
 ---@field sandbox? cordon.SandboxOptions
+---@field protect? string[] further globs or absolute paths to hold back from the commit
 ---@field max_observation? integer characters of each stream
 ---@field stdin? string|cordon.Readable
 ---@field inherit_stdin? boolean
@@ -162,6 +163,7 @@ local function run(job)
     workspace = site.workspace,
     mode = mode,
     commit = site.workspace and (mode == "cow" or mode == "copy") and "always" or nil,
+    protect = given.protect,
     stdin = given.stdin,
     inherit_stdin = given.inherit_stdin,
     stdio = given.stdio,

@@ -49,14 +49,23 @@ local function allow_around(plan, path, hidden, flags)
   end
 end
 
--- The copy is the command's alone, so what must be hidden there can simply be left out.
+-- The copy is the command's alone, so what must be hidden there can be emptied. It keeps its place,
+-- closed, or `git commit -a` would record that it was deleted.
 local function remove_from_copy(site, at, path)
   local relative = path:sub(#site.source + 2)
   if site.shared or relative == "" then
     return unenforceable("the hiding of " .. path)
   end
   site.stubs[#site.stubs + 1] = relative
-  return select(2, fs.remove(at.workspace .. "/" .. relative, { recursive = true }))
+  local place = at.workspace .. "/" .. relative
+  local kind = (fs.stat(place, { follow = false }) or {}).kind
+  local _, problem = fs.remove(place, { recursive = true })
+  if problem or not kind then
+    return problem
+  elseif kind == "directory" then
+    return select(2, fs.mkdir(place))
+  end
+  return select(2, fs.write(place, "", { mode = "000", sync = false }))
 end
 
 local function real_paths(paths, site)
@@ -92,7 +101,10 @@ local function guard(view, settings, site, at)
   if refusal then
     return nil, refusal
   elseif copied and site.mode ~= "ro" and holds_any(site.source, frozen) then
-    return nil, unenforceable "read-only paths inside the workspace"
+    return nil,
+      unenforceable(
+        "read-only paths inside the workspace, such as " .. holds_any(site.source, frozen)
+      )
   end
   hidden[#hidden + 1] = state
   for _, path in ipairs(copied and hidden or {}) do
