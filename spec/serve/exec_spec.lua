@@ -143,6 +143,57 @@ describe("a server with a policy", function()
     )
   end)
 
+  it("lets no command change the code that its next start would run", function()
+    local recipe = [[return require("cordon").recipe { summary = "Mine", run = next }]]
+    local files = { ["one.lua"] = recipe, ["own/two.lua"] = recipe, ["team.lua"] = POLICY }
+    local workspace = support.tree(files)
+    local own = scene.start {
+      workspace = workspace,
+      cwd = workspace,
+      env = { CORDON_RECIPE_PATH = workspace .. "/own" },
+      flags = { "--policy=team.lua", "--recipe=one.lua", "--recipe=two", "--recipe=hash" },
+    }
+    local script = "echo changed | tee one.lua own/two.lua team.lua other.lua"
+    assert.equal(3, #own:call("exec", { argv = { "sh", "-c", script } }).held_back)
+    files["other.lua"] = "changed\n"
+    for path, text in pairs(files) do
+      assert.equal(text, support.read(workspace .. "/" .. path))
+    end
+  end)
+
+  it("reaches the hosts that the policy lists, and no others", function()
+    support.need "curl"
+    local servers, ports = require "net.servers", {}
+    local listed, other = servers.start 'send(200, "listed")', servers.start 'send(200, "other")'
+    local layer = { allow = { "curl" }, sandbox = { hosts = { listed.host } } }
+    local text = require("cordon.json").encode { layers = { layer } }
+    local own =
+      scene.start { flags = { "--policy", support.write(support.tmpdir() .. "/p", text) } }
+    local ran = own:call("exec", { argv = { "curl", "-sf", listed.url, other.url } })
+    for _, entry in ipairs(ran.network) do
+      ports[entry.port] = entry.allowed
+    end
+    assert.equal("listed", ran.stdout)
+    assert.same({ [listed.port] = true, [other.port] = false }, ports)
+    assert.same({}, other:seen "connected")
+  end)
+
+  it("searches, runs and hides under isolation landlock", function()
+    local own = scene.start {
+      flags = { "--policy", support.write(support.tmpdir() .. "/team.lua", POLICY) },
+      files = { ["a.txt"] = "needle\n", [".env"] = "needle\n" },
+      env = { CORDON_ISOLATION = "landlock" },
+    }
+    assert.equal(1, own:call("search", { query = "needle" }).total_matches)
+    local script = ("touch made; cat a.txt .env %s/.env %s/token"):format(
+      own.workspace,
+      own.runtime
+    )
+    local ran = own:call("exec", { argv = { "sh", "-c", script } })
+    assert.same({ "landlock", "needle\n" }, { ran.isolation, ran.stdout })
+    assert.same({ { path = "made", kind = "added" } }, own:call("changes").changes)
+  end)
+
   it("does not start on a policy that is wrong", function()
     local policy = support.write(support.tmpdir() .. "/bad.lua", "return { defualt = 'allow' }")
     local result = support.cordon(scene.command { flags = { "--policy", policy } })

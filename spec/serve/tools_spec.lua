@@ -379,6 +379,22 @@ describe("a served recipe", function()
     end
   end)
 
+  it("takes none from a suite in the workspace either", function()
+    local files = { ["tests/t.sh"] = "test -e here", ["work/here"] = "" }
+    local own = scene.start { flags = { "--recipe=check.run" }, files = files }
+    local direct = { workspace = "work", tests = "tests", argv = { "test", "-e", "here" } }
+    assert.is_false(select(2, own:call("check.run", direct)).isError)
+    local refused = own:call("check.run", { workspace = "work", suite = "tests" }).error
+    assert.equal("outside_grant", refused.code)
+    assert.matches("sandbox options", refused.message)
+  end)
+
+  it("may be the user's own, under the name of a bundled one that is refused", function()
+    local mine = support.tree { ["verify.lua"] = support.read(recipes .. "/paths.lua") }
+    local own = scene.start { flags = { "--recipe=" .. mine .. "/verify.lua" } }
+    assert.equal(own.runtime, own:call("verify").state)
+  end)
+
   it("reports each kind of failure as an error of the tool", function()
     for how, code in pairs {
       no = false,
@@ -407,6 +423,12 @@ describe("a served recipe", function()
       absent = "absent",
       [recipes .. "/read.lua"] = "already a tool named read",
       serve = "protocol of its own",
+      verify = "runs unconfined",
+      ["mod.run"] = "chooses the code",
+      ["mcp.approve"] = "chooses a URL",
+      ["mcp.call"] = "chooses a URL",
+      ["mcp.install"] = "chooses a URL",
+      ["mcp.list"] = "chooses a URL",
     } do
       local place = { flags = { "--recipe", name } }
       local result = support.cordon(scene.command(place))

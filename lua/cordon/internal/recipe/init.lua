@@ -34,7 +34,8 @@ local task = require "cordon.task"
 
 ---@class cordon.Call
 ---@field given table<string, true> the inputs that the caller gave, as against defaults
----@field front_end string "cli", or "lua" for `cordon.call`
+---@field front_end "cli"|"lua"|"batch"|"mcp"|"embedder"|"mod" "lua" is `cordon.call`
+---@field caller_root? string over MCP, the root that the caller stated: a claim, not a grant
 ---@field json boolean whether --json was given
 
 ---@class cordon.RecipeDeclaration

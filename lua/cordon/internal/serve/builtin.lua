@@ -97,7 +97,6 @@ local function refresh(grant, baseline)
     summary = "Take the snapshot of the workspace again, so that changes counts from now",
     description = "The caller must have stated its root, and that and path must be the workspace.",
     input = { { "path", type = "path", required = true, help = "the workspace: " .. grant.root } },
-    ---@param call table
     run = function(input, call)
       local standing = grant:standing(call.caller_root)
       if standing == "unknown" then

@@ -1,7 +1,6 @@
 -- What a policy adds to a server: the `exec` tool, and the paths that the others must not show.
 
 local fs = require "cordon.fs"
-local glob = require "cordon.glob"
 local task = require "cordon.task"
 
 local exec = {}
@@ -9,24 +8,9 @@ local exec = {}
 -- Finding the links takes a walk of the whole workspace, which a burst of calls can share.
 local FRESH_SECONDS = 2
 
-local function matcher(lists)
-  local compiled = {}
-  for index, list in ipairs(lists) do
-    compiled[index] = assert(glob.compile(list))
-  end
-  return function(path)
-    for _, patterns in ipairs(compiled) do
-      if patterns:match(path) then
-        return true
-      end
-    end
-    return false
-  end
-end
-
 --- The set of places in the workspace that denied links lead to, which a sandbox hides too.
 local function link_targets(policy, root)
-  local denied, problem = policy:denied_paths(root)
+  local denied, problem = policy:denied_paths(root, "read")
   if not denied then
     return nil, problem
   end
@@ -52,11 +36,7 @@ end
 ---@param grant cordon.serve.Grant
 ---@param policy cordon.Policy
 function exec.hide(grant, policy)
-  local lists = require("cordon.internal.policy.confine").patterns(policy.layers, "deny_read")
-  if not lists[1] then
-    return
-  end
-  local matches, targets, found_at, turn = matcher(lists), {}, -math.huge, task.semaphore(1)
+  local targets, found_at, turn = {}, -math.huge, task.semaphore(1)
   function grant.survey()
     local _ <close> = turn:acquire()
     if task.now() - found_at > FRESH_SECONDS then
@@ -68,7 +48,7 @@ function exec.hide(grant, policy)
     end
   end
   function grant.denies(path, is_directory)
-    return matches(is_directory and path .. "/" or path)
+    return policy:denies("read", is_directory and path .. "/" or path)
       or (next(targets) ~= nil and lies_in(targets, path))
   end
 end
@@ -76,8 +56,9 @@ end
 ---@param grant cordon.serve.Grant
 ---@param policy cordon.Policy
 ---@param turn cordon.Semaphore
+---@param protect string[] the server's own code, which its next start would run unconfined
 ---@return cordon.serve.Tool
-function exec.tool(grant, policy, turn)
+function exec.tool(grant, policy, turn, protect)
   local recipe = require("cordon").recipe {
     summary = "Run a command in a sandbox, at the root of the workspace",
     description = "The operator's policy decides whether it may start. No shell reads the "
@@ -85,7 +66,12 @@ function exec.tool(grant, policy, turn)
     input = { { "argv", type = "argv", required = true, help = "the program and its arguments" } },
     run = function(input)
       -- The caller is the one being asked about, so nobody can approve.
-      return policy:exec { argv = input.argv, workspace = grant.root, approve = "none" }
+      return policy:exec {
+        argv = input.argv,
+        workspace = grant.root,
+        approve = "none",
+        protect = protect,
+      }
     end,
     exit = function(result)
       return result.code == 0 and 0 or 1

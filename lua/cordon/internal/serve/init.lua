@@ -46,7 +46,7 @@ local function launchers_tools(grant, options)
   end
   local exec = require "cordon.internal.serve.exec"
   exec.hide(grant, policy)
-  table.insert(tools, 1, exec.tool(grant, policy, turn))
+  table.insert(tools, 1, exec.tool(grant, policy, turn, served.files(options.recipes or {})))
   return tools
 end
 

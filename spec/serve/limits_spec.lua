@@ -1,0 +1,132 @@
+local support = require "support"
+
+local cordon = require "cordon"
+local limits = require "cordon.internal.serve.limits"
+local scene = dofile(support.source_dir .. "/spec/serve/scene.lua")
+
+local RECIPES = {
+  ["hold.lua"] = [[
+    local cordon = require "cordon"
+    local function run() cordon.task.sleep(50) return {} end
+    return cordon.recipe { summary = "Wait", run = run }]],
+  ["fill.lua"] = [[
+    return require("cordon").recipe {
+      summary = "Give JSON of this many bytes",
+      input = { { "bytes", type = "integer", max = 40 << 20 } },
+      run = function(input) return { a = ("x"):rep(input.bytes - #'{"a":""}') } end,
+    }]],
+}
+
+local function start_on_stdio()
+  local directory = support.tree(RECIPES)
+  local flags = { "--stdio", "--recipe=hold.lua", "--recipe=fill.lua" }
+  local process = support.start_cordon(scene.command { flags = flags, cwd = directory })
+  local function tell(message)
+    process:write(cordon.json.encode(message) .. "\n")
+  end
+  return tell,
+    function(message)
+      tell(message)
+      return support.decode(process:read_line())
+    end
+end
+
+-- These limits are too large to reach, so the server runs here with smaller ones.
+local function lower(name, value)
+  local usual = limits[name]
+  limits[name] = value
+  return cordon.task.defer(function()
+    limits[name] = usual
+  end)
+end
+
+local function start_here(options)
+  local url
+  options.runtime = options.runtime or support.tmpdir() .. "/runtime"
+  function options.on_ready(server)
+    url = server.url
+  end
+  local serving = cordon.task.start(cordon.serve.run, options)
+  support.wait_until(function()
+    return url or serving:is_done() and assert(serving:wait())
+  end)
+  return serving, scene.at(url:match ":(%d+)/", support.read(options.runtime .. "/token"))
+end
+
+describe("a server's limit", function()
+  it("on calls in progress is 1,024, and an ended call makes room", function()
+    local tell, ask = start_on_stdio()
+    local function probe()
+      return ask(scene.calling("fill", { bytes = 9 }, "probe")).result.structuredContent
+    end
+    for id = 1, 1023 do
+      tell(scene.calling("hold", nil, id))
+    end
+    assert.equal("x", probe().a)
+    tell(scene.calling("hold", nil, 1024))
+    assert.equal("busy", probe().error.code)
+    tell { jsonrpc = "2.0", method = "notifications/cancelled", params = { requestId = 7 } }
+    support.wait_until(function()
+      return probe().a
+    end)
+  end)
+
+  it("on a batch is 100 messages", function()
+    local _, ask = start_on_stdio()
+    ask(scene.initialize "2025-03-26")
+    local batch = {}
+    for id = 1, 100 do
+      batch[id] = scene.request("ping", nil, id)
+    end
+    assert.equal(100, #ask(batch))
+    batch[101] = scene.request("ping", nil, 101)
+    assert.same({ code = -32600, message = "a batch may have 100 messages" }, ask(batch).error)
+  end)
+
+  it("on a result is 32 MiB", function()
+    local _, ask = start_on_stdio()
+    local result = ask(scene.calling("fill", { bytes = (32 << 20) + 1 })).result
+    assert.same({ true, "too_large" }, { result.isError, result.structuredContent.error.code })
+  end)
+
+  it("on a result admits exactly that much", function()
+    local _ <close> = lower("result_bytes", 100)
+    local recipes = { support.tree(RECIPES) .. "/fill.lua" }
+    local _ <close>, server = start_here { workspace = support.tmpdir(), recipes = recipes }
+    assert.equal(92, #server:call("fill", { bytes = 100 }).a)
+    assert.equal("too_large", server:call("fill", { bytes = 101 }).error.code)
+  end)
+
+  for name, most in pairs { snapshot_entries = 2, snapshot_bytes = 8 } do
+    it("on " .. name .. " stops a start or a refresh, and keeps what is stored", function()
+      local _ <close> = lower(name, most)
+      local options = { workspace = support.tree { a = "1234", b = "5678" } }
+      local _ <close>, server = start_here(options)
+      local stored = support.read(options.runtime .. "/snapshot")
+      local function refresh()
+        return server:call("refresh", { path = options.workspace }, options.workspace)
+      end
+      support.write(options.workspace .. "/c", "9")
+      assert.equal("too_large", refresh().error.code)
+      assert.matches("gitignore", server:call("changes").error.hint)
+      assert.equal(stored, support.read(options.runtime .. "/snapshot"))
+
+      local fresh = { workspace = options.workspace, runtime = support.tmpdir() .. "/runtime" }
+      local _, problem = cordon.task.deadline(20, cordon.serve.run, fresh)
+      assert.equal("too_large", problem.code)
+      assert.is_false(support.exists(fresh.runtime .. "/endpoint.json"))
+
+      assert(cordon.fs.remove(options.workspace .. "/c"))
+      assert.is_true(refresh().ok)
+    end)
+  end
+
+  it("on the changes that are listed still counts them all", function()
+    local _ <close> = lower("changes", 2)
+    local workspace = support.tmpdir()
+    local _ <close>, server = start_here { workspace = workspace }
+    support.make_tree(workspace, { a = "", b = "", c = "" })
+    local result = server:call "changes"
+    assert.same({ 2, 3 }, { #result.changes, result.total_changes })
+  end)
+end)
