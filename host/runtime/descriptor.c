@@ -16,23 +16,22 @@ struct cd_watcher {
     uv_poll_t poll;
     /* uv_poll_init makes its file non-blocking, so a shared one is watched through this epoll. */
     int proxy;
+    int armed; /* the events that the kernel has been asked for */
 };
 
 static void on_ready(uv_poll_t *poll, int status, int events);
 
-static void update_watch(cd_descriptor *self) {
-    bool reading = self->wakes[0].token && !self->wakes[0].next;
-    bool writing = self->wakes[1].token && !self->wakes[1].next;
-    int counted = self->background ? 0 : reading + writing;
-    self->host->waits += counted - self->counted;
-    self->counted = counted;
+static int wanted_events(const cd_descriptor *self) {
+    return (self->wakes[0].token && !self->wakes[0].next ? UV_READABLE : 0) |
+           (self->wakes[1].token && !self->wakes[1].next ? UV_WRITABLE : 0);
+}
 
+static void arm(cd_descriptor *self, int events) {
     struct cd_watcher *watcher = self->watcher;
-    if (!watcher)
-        return;
-    int events = (reading ? UV_READABLE : 0) | (writing ? UV_WRITABLE : 0);
+    watcher->armed = events;
     if (events && watcher->proxy >= 0) {
-        struct epoll_event wanted = {.events = (reading ? EPOLLIN : 0) | (writing ? EPOLLOUT : 0)};
+        struct epoll_event wanted = {.events = (events & UV_READABLE ? EPOLLIN : 0) |
+                                               (events & UV_WRITABLE ? EPOLLOUT : 0)};
         epoll_ctl(watcher->proxy, EPOLL_CTL_MOD, self->fd, &wanted);
         events = UV_READABLE;
     }
@@ -40,6 +39,17 @@ static void update_watch(cd_descriptor *self) {
         uv_poll_start(&watcher->poll, events, on_ready);
     else
         uv_poll_stop(&watcher->poll);
+}
+
+/* The watcher stays armed when the last waiter leaves, since most come back before the next poll.
+ * It is disarmed by the first event that nobody waits for. */
+static void update_watch(cd_descriptor *self) {
+    int events = wanted_events(self);
+    int counted = self->background ? 0 : !!(events & UV_READABLE) + !!(events & UV_WRITABLE);
+    self->host->waits += counted - self->counted;
+    self->counted = counted;
+    if (events && self->watcher && events != self->watcher->armed)
+        arm(self, events);
 }
 
 static void wake_waiters(cd_descriptor *self, int events) {
@@ -52,6 +62,9 @@ static void wake_waiters(cd_descriptor *self, int events) {
 
 static void on_ready(uv_poll_t *poll, int status, int events) {
     cd_descriptor *self = poll->data;
+    /* On an error libuv has stopped the handle by itself. */
+    if (status < 0 || !wanted_events(self))
+        arm(self, 0);
     bool both = status < 0 || self->watcher->proxy >= 0;
     wake_waiters(self, both ? UV_READABLE | UV_WRITABLE : events);
 }
@@ -80,6 +93,7 @@ static int make_watcher(cd_descriptor *self) {
         return failure;
     }
     watcher->poll.data = self;
+    watcher->armed = 0;
     self->watcher = watcher;
     return 0;
 }

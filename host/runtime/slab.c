@@ -47,6 +47,8 @@ static void *take(cd_slab *slab, size_t size) {
     void **block = slab->unused[class_of(size)];
     if (block) {
         slab->unused[class_of(size)] = *block;
+        /* A block that the collector freed has left the cache by the time that it is used. */
+        __builtin_prefetch(*block, 1);
         return block;
     }
     size_t rounded = (class_of(size) + 1) * CD_SLAB_GRAIN;

@@ -77,11 +77,12 @@ ssize_t cd_transfer_splice(int pipe, int fd, size_t length) {
 }
 
 static ssize_t write_shared(int fd, const void *bytes, size_t length) {
+    ssize_t count = send(fd, bytes, length, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (count >= 0 || errno != ENOTSOCK)
+        return count;
     struct stat status;
     if (fstat(fd, &status) < 0)
         return -1;
-    if (S_ISSOCK(status.st_mode))
-        return send(fd, bytes, length, MSG_DONTWAIT | MSG_NOSIGNAL);
     size_t step = length;
     if (S_ISFIFO(status.st_mode))
         step = PIPE_BUF;

@@ -11,10 +11,7 @@ local PROGRESS_INTERVAL = 0.1
 
 local function watch(descriptor, writing)
   scheduler.check()
-  local fiber = scheduler.fiber()
-  local token = scheduler.expect(function()
-    scheduler.wake(fiber)
-  end)
+  local token = scheduler.expect_wake(scheduler.fiber())
   descriptor:watch(writing, token)
   local parked, problem = pcall(scheduler.park)
   descriptor:watch(writing, 0)

@@ -2,17 +2,25 @@
 
 local options = {}
 
+-- Each list of types as a set, made on first use.
+local accepted = setmetatable({}, {
+  __index = function(sets, wanted)
+    local set = {}
+    for alternative in wanted:gmatch "[^|]+" do
+      set[alternative] = true
+    end
+    sets[wanted] = set
+    return set
+  end,
+})
+
 local function matches(value, wanted)
   local kind = type(value)
   if wanted == kind or wanted == "any" then
     return true
   end
-  for alternative in wanted:gmatch "[^|]+" do
-    if alternative == kind or (alternative == "integer" and math.type(value) == "integer") then
-      return true
-    end
-  end
-  return false
+  local set = accepted[wanted]
+  return set[kind] or (set.integer and math.type(value) == "integer")
 end
 
 --- Raises, at the caller of the function that calls it, for an unknown key or a wrong type.

@@ -21,6 +21,7 @@ local timers = require "cordon.internal.timers"
 ---@field thread thread
 ---@field scope cordon.internal.Scope the innermost one
 ---@field parked? boolean
+---@field token? integer by which C wakes it
 ---@field drive? fun() for code that no step runs: runs steps until this fiber's turn has come
 
 local scheduler = {}
@@ -110,7 +111,7 @@ end
 
 --- Suspends the running fiber until it is woken, for any reason: callers check theirs in a loop.
 function scheduler.park()
-  local fiber = scheduler.fiber()
+  local fiber = current or scheduler.fiber()
   if not scheduler.can_wait() then
     error("cannot wait here: inside require, a finalizer or a callback such as table.sort's", 3)
   end
@@ -137,7 +138,7 @@ end
 
 --- Raises if the running code is cancelled.
 function scheduler.check()
-  local reason = scheduler.fiber().scope.reason
+  local reason = (current or scheduler.fiber()).scope.reason
   if reason then
     scheduler.pass() -- a loop that swallows the error must not starve the others
     error(reason, 0)
@@ -151,6 +152,19 @@ function scheduler.expect(callback)
   last_token = last_token + 1
   waiters[last_token] = callback
   return last_token
+end
+
+--- Gives the token by which C wakes `fiber`, once. It is always the same, so the request must be
+--- taken back from C before the fiber waits for anything else.
+---@param fiber cordon.internal.Fiber
+---@return integer
+function scheduler.expect_wake(fiber)
+  if not fiber.token then
+    last_token = last_token + 1
+    fiber.token = last_token
+  end
+  waiters[fiber.token] = fiber
+  return fiber.token
 end
 
 ---@param token integer
@@ -296,10 +310,12 @@ end
 function scheduler.step(deadline)
   step_deadline = deadline
   for token in core.next_wake do
-    local callback = waiters[token]
+    local waiter = waiters[token]
     waiters[token] = nil
-    if callback then
-      callback()
+    if type(waiter) == "table" then
+      scheduler.wake(waiter)
+    elseif waiter then
+      waiter()
     end
   end
   timers.fire(core.now())

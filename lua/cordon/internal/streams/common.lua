@@ -12,16 +12,20 @@ local turn_ends = 0
 --- Raises in a cancelled task, and gives way once streams have run for a turn, since one that is
 --- always ready never waits. Call it before touching a byte, so that cancellation loses none.
 function common.share_time()
-  if not scheduler.scope() then
+  local scope = scheduler.scope()
+  if not scope then
     return
   end
-  if now() >= turn_ends then
+  local time = now()
+  if time >= turn_ends then
     scheduler.pass()
     turn_ends = now() + TURN
-  else
-    scheduler.pause()
+  elseif time >= scheduler.deadline() then
+    scheduler.pass()
   end
-  scheduler.check()
+  if scope.reason then
+    scheduler.check()
+  end
 end
 
 ---@param name string
