@@ -132,9 +132,15 @@ describe("the audit log", function()
     local script = support.write(
       support.tmpdir() .. "/writer.lua",
       [[
+      local write = require "cordon.internal.audit.write"
+      local kept_open = arg[1] > "b" and write.open()
       for number = 1, 3000 do
-        local pad = ("x"):rep(number % 7 * 1000)
-        assert(require("cordon.audit").record { event = arg[1], number = number, pad = pad })
+        local fields = { event = arg[1], number = number, pad = ("x"):rep(number % 7 * 1000) }
+        if kept_open then
+          assert(kept_open:record(write.members(fields)))
+        else
+          assert(require("cordon.audit").record(fields))
+        end
         io.write(number, "\n"):flush()
       end]]
     )
@@ -206,5 +212,83 @@ describe("the audit log", function()
     assert.same({ 1, "altered", 2 }, verify())
     support.write(head, support.read(head) .. " ")
     assert.same({ 1, "bad_signature" }, verify())
+  end)
+end)
+
+describe("an audit writer that keeps its files open", function()
+  local write = require "cordon.internal.audit.write"
+  local NOTE = write.members { event = "note" }
+
+  local function warmed()
+    local writer = write.open()
+    for _ = 1, 2 do
+      assert(writer:record(NOTE))
+    end
+    assert.is_true(writer.appender:append(NOTE))
+    return writer
+  end
+
+  it("writes the same lines as any other, and in turn with them", function()
+    local writer <close> = warmed()
+    fill(1)
+    assert.is_true(writer.appender:append(NOTE))
+    assert(writer:record(write.members { event = "long", text = ("x"):rep(5000) }))
+    assert.equal(6, verdict())
+    local stamp = '"time":"%d%d%d%d%-%d%d%-%d%dT%d%d:%d%d:%d%d%.%d%d%dZ"'
+    assert.matches(
+      '^{"version":1,"seq":5,' .. stamp .. ',"prev":"%x+","event":"note","hash"',
+      lines()[5]
+    )
+    local before = os.date "!%Y-%m-%dT%H:%M:%S"
+    assert(writer:record(NOTE))
+    local after, time = os.date "!%Y-%m-%dT%H:%M:%S", audit.read()[7].time:sub(1, 19)
+    assert.is_true(before <= time and time <= after)
+  end)
+
+  it("follows a log that was moved away or replaced", function()
+    local writer <close> = warmed()
+    local moved = support.state_dir() .. "/moved"
+    assert(cordon.fs.rename(support.state_dir() .. "/audit", moved))
+    for _ = 1, 3 do
+      assert(writer:record(NOTE))
+    end
+    assert.same({ 3, 3 }, { verdict(), audit.verify({ directory = moved }).records })
+    for index, name in ipairs { "log.jsonl", "head.json" } do
+      assert(cordon.fs.write(path(name), support.read(path(name)), { mode = "600" }))
+      assert.is_false(writer.appender:append(NOTE))
+      assert(writer:record(NOTE))
+      assert.equal(3 + index, verdict())
+    end
+  end)
+
+  it("refuses while others can write to a directory, or the head is corrupt", function()
+    local writer <close> = warmed()
+    for _, directory in ipairs { support.state_dir(), path "" } do
+      assert(cordon.fs.chmod(directory, "777"))
+      for _ = 1, 2 do
+        assert.equal("state_not_private", select(2, writer:record(NOTE)).code)
+      end
+      assert(cordon.fs.chmod(directory, "700"))
+      assert(writer:record(NOTE))
+    end
+    local head = support.read(path "head.json")
+    local file <close> = assert(io.open(path "head.json", "r+"))
+    assert(file:write((head:gsub("seq", "qes"))):flush())
+    assert.equal("state_corrupt", select(2, writer:record(NOTE)).code)
+    assert.equal(5, #lines())
+  end)
+
+  it("waits for the lock, and mends what a killed writer left", function()
+    local writer <close> = warmed()
+    local lock <close> = assert(cordon.fs.lock(path "head.json"))
+    local waiting <close> = cordon.task.start(writer.record, writer, NOTE)
+    cordon.task.yield()
+    assert.equal(3, #lines())
+    lock:close()
+    assert(waiting:wait())
+    local file <close> = assert(io.open(path(), "a"))
+    assert(file:write('{"version":1,"seq":5,"ti'):flush())
+    assert(writer:record(NOTE))
+    assert.same({ 5, 5 }, { verdict(), #lines() })
   end)
 end)

@@ -3,6 +3,7 @@
 local core = require "cordon.core.fs"
 local errors = require "cordon.errors"
 local hash = require "cordon.core.hash"
+local render = require "cordon.core.audit"
 local stream = require "cordon.core.stream"
 
 ---@class cordon.internal.AuditHead
@@ -11,7 +12,7 @@ local stream = require "cordon.core.stream"
 ---@field size integer of the log, up to that record's end
 
 local format = {
-  VERSION = 1,
+  VERSION = render.VERSION,
   LOG = "log.jsonl",
   HEAD = "head.json",
   LINE_LIMIT = 16 << 20,
@@ -19,11 +20,8 @@ local format = {
   START = { seq = 0, hash = ("0"):rep(64), size = 0 },
 }
 
-local OPENING = '{"version":%d,"seq":%d,"time":"%s.%03dZ","prev":"%s",'
 local OPENING_PATTERN = '^{"version":(%d+),"seq":(%d+),"time":"[^"]*","prev":"(%x+)",'
 local CLOSING_SIZE = #',"hash":""}' + 64
--- The head has one width, so that a single small write replaces all of it.
-local HEAD = '{"format":"cordon-audit-head","version":%d,"seq":%19d,"hash":"%s","size":%19d}\n'
 local HEAD_PATTERN = '^{"format":"cordon%-audit%-head","version":(%d+),(.*)$'
 local PATIENCE = 10
 
@@ -36,9 +34,7 @@ end
 ---@param members string JSON, without the braces
 ---@return string, string
 function format.line(head, members)
-  local now = require("cordon.core.runtime").wall_clock() // 1000000
-  local time = os.date("!%Y-%m-%dT%H:%M:%S", now // 1000)
-  local body = OPENING:format(format.VERSION, head.seq + 1, time, now % 1000, head.hash) .. members
+  local body = render.opening(head.seq + 1, head.hash) .. members
   local sum = digest(body)
   return body .. ',"hash":"' .. sum .. '"}\n', sum
 end
@@ -99,7 +95,7 @@ function format.read_head(lock)
   end
   local seq, sum, size = (rest or ""):match '^"seq": *(%d+),"hash":"(%x+)","size": *(%d+)}\n$'
   seq, size = math.tointeger(tonumber(seq or "")), math.tointeger(tonumber(size or ""))
-  if not (seq and size and #sum == 64) then
+  if not (seq and seq < math.maxinteger and size and #sum == 64) then
     return nil, format.corrupt(lock.path, "it is not the head of an audit log")
   end
   return { seq = seq, hash = sum, size = size }
@@ -129,8 +125,7 @@ function format.write_head(lock, head)
   if not moved then
     return nil, problem
   end
-  local text = HEAD:format(format.VERSION, head.seq, head.hash, head.size)
-  return format.write(lock.file, text, lock.path)
+  return format.write(lock.file, render.head(head.seq, head.hash, head.size), lock.path)
 end
 
 return format

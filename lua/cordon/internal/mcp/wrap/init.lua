@@ -87,6 +87,7 @@ end
 
 local function serve(server, trust)
   local carrier, problem
+  local _ <close> = log.keep_open(server)
   local _ <close> = task.defer(function()
     return carrier and carrier:close()
   end)
