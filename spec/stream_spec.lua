@@ -311,6 +311,27 @@ describe("cordon.stream on the standard descriptors", function()
     end)
   end
 
+  it("finds a deadlock after waits on a pipe, with bytes that nobody reads", function()
+    local result = support.cordon {
+      script [[
+        local reader, writer = stream.pipe()
+        for _ = 1, 3 do
+          local reading = task.start(reader.read, reader)
+          task.yield()
+          writer:write "x"
+          io.write(reading:wait())
+          writer:write "y"
+          task.sleep "2ms"
+          io.write(reader:read())
+        end
+        writer:write "z"
+        task.event():wait()
+      ]],
+    }
+    assert.equal("xyxyxy", result.stdout)
+    assert.matches("deadlock", result.stderr)
+  end)
+
   it("meets a deadline while stdout is full", function()
     local directory = support.tmpdir { out = support.fifo() }
     local unread <close> = assert(fs.open(directory .. "/out"))

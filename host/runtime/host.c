@@ -132,6 +132,8 @@ static int step_scheduler(lua_State *L) {
     lua_pushnumber(L, (lua_Number)deadline_ns / 1e9);
     lua_call(L, 1, 2);
     host->jobs = (int)lua_tointeger(L, -2);
+    /* The step has run the fibers that it woke, or else says so by the time that it gives. */
+    host->runnable = false;
 
     uv_timer_stop(&host->timer);
     if (lua_isnil(L, -1))
