@@ -153,6 +153,26 @@ describe("cordon mcp wrap", function()
     assert.same({ "mcp.call echo", "mcp.call echo", "mcp.refusal act" }, seen)
   end)
 
+  it("records the names of each call's own arguments", function()
+    local stage, expected = Stage.before({}, "--trust", "off"), {}
+    for _, names in ipairs { "a", "a", "a", "b", "a b", "b", "", "a" } do
+      local arguments = {}
+      for name in names:gmatch "%S+" do
+        arguments[name] = #expected
+      end
+      stage:call("echo", arguments)
+      expected[#expected + 1] = names
+    end
+    stage:finish()
+    local seen = {}
+    for _, record in ipairs(assert(cordon.audit.read())) do
+      seen[#seen + 1] = record.event == "mcp.call" and table.concat(record.argument_names, " ")
+        or nil
+    end
+    assert.same(expected, seen)
+    assert.is_true(cordon.audit.verify().valid)
+  end)
+
   it("refuses a call that it cannot record", function()
     local journal, directory, count = fixture.journal()
     local stage = Stage.before({ log = journal }, "--trust", "off", "--write", directory)

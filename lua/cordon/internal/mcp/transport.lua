@@ -7,6 +7,8 @@ local rpc = require "cordon.internal.mcp.rpc"
 ---@class cordon.mcp.Receiver
 --- One message; `text` is its JSON as it came, absent for an item of a batch.
 ---@field message fun(message: cordon.mcp.Message, kind: string, bytes: integer, text?: string)
+--- Stands in for `rpc.decode`.
+---@field decode? fun(text: string): any, cordon.Error?
 --- Bytes that held no message. `chunk` is given for stderr.
 ---@field noise fun(stream: "stdout"|"stderr", bytes: integer, chunk?: string)
 --- A message that was too long or unreadable, and may have answered any request. More may follow.
@@ -61,7 +63,7 @@ end
 ---@param text string
 ---@return boolean, cordon.Error?
 function transport.deliver(receiver, text)
-  local value, problem = rpc.decode(text)
+  local value, problem = (receiver.decode or rpc.decode)(text)
   local kind = rpc.kind(value)
   if kind == "batch" then
     return deliver_batch(receiver, value, #text)

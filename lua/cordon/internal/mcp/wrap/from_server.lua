@@ -92,6 +92,16 @@ local function take_message(relay, message, kind, bytes, text)
   ledger:reply(text or rpc.encode(message))
 end
 
+-- What goes on as its text needs no order of keys, so the plain and quicker reading will do for it.
+local function decode(ledger, text)
+  local value = json.decode(text)
+  local request = type(value) == "table" and ledger:find(value.id)
+  if request and not (request.done or GREETINGS[request.message.method]) then
+    return value
+  end
+  return rpc.decode(text)
+end
+
 -- Clients keep stderr in a file, which a server must not be able to fill while nobody uses it.
 local function pass_stderr(relay, chunk)
   local room = relay.log_room
@@ -108,6 +118,9 @@ end
 ---@return cordon.mcp.Receiver
 function from_server.receiver(relay)
   return {
+    decode = function(text)
+      return decode(relay.ledger, text)
+    end,
     message = function(message, kind, bytes, text)
       take_message(relay, message, kind, bytes, text)
     end,
