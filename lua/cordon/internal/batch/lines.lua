@@ -21,6 +21,7 @@ local OTHER_FORMS = {
   { "^\x1F\x8B", "is compressed", "unpack it, or pipe it in and give - as its name" },
   { "^%s*%[", "is a JSON array", "`jq -c '.[]'` writes one job on each line" },
   { "^%s*{%s*$", "has a job on several lines", "`jq -c .` writes one job on each line" },
+  { "}%s*\r%s*{", "ends its lines with CR alone", "save it with LF or CRLF" },
 }
 
 -- A character may be split between two reads, so what does not convert waits for the next.
