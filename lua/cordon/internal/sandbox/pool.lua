@@ -11,13 +11,16 @@ local pool = {}
 
 -- Preparing one takes about as long as two short runs.
 local SPARES = 2
+-- One more is made a little later. A host that asks at intervals then finds enough, and starts no
+-- preparation that would compete with its command for the cores and for the kernel's mount lock.
+local TOP_UP_SECONDS = 0.003
 -- A spare holds a copy of every mount of the host's, which keeps those file systems in use.
 local SPARE_SECONDS = 2
 
 local spares = {} ---@type table<integer, cordon.core.Descriptor[]>
 local last_taken = {} ---@type table<integer, number>
 local in_a_row = {} ---@type table<integer, integer>
-local expiry, mount_table, starting
+local expiry, top_up, mount_table, starting
 
 --- Lets go of every prepared sandbox.
 function pool.drain()
@@ -29,10 +32,13 @@ function pool.drain()
   if expiry then
     timers.remove(expiry)
   end
+  if top_up then
+    timers.remove(top_up)
+  end
   if mount_table then
     mount_table:close()
   end
-  spares, expiry, mount_table = {}, nil, nil
+  spares, expiry, top_up, mount_table = {}, nil, nil, nil
 end
 
 local function start_launcher()
@@ -70,6 +76,17 @@ function pool.take(kind)
   return channel
 end
 
+local function fill(kind, count)
+  local channels = spares[kind] or {}
+  spares[kind] = channels
+  for index = #channels + 1, mount_table and count or 0 do
+    channels[index] = core.create(kind)
+    if not channels[index] then
+      break
+    end
+  end
+end
+
 --- Prepares more of a kind that has just been taken, from the third time in a row. Spares would
 --- only slow a host that needs one pair, as a verification does.
 ---@param kind integer
@@ -84,14 +101,12 @@ function pool.replenish(kind)
     local fs = require "cordon.core.fs"
     mount_table = fs.open("/proc/self/mounts", fs.READ)
   end
-  local channels = spares[kind] or {}
-  spares[kind] = channels
-  for index = #channels + 1, mount_table and SPARES or 0 do
-    channels[index] = core.create(kind)
-    if not channels[index] then
-      break
-    end
-  end
+  fill(kind, SPARES)
+  top_up = top_up
+    or timers.add(now + TOP_UP_SECONDS, function()
+      top_up = nil
+      fill(kind, SPARES + 1)
+    end)
   expiry = expiry or timers.add(now + SPARE_SECONDS, pool.drain)
 end
 
