@@ -8,6 +8,7 @@ local task = require "cordon.task"
 local job = {}
 
 local SIGKILL, SIGTERM, STOP_SECONDS = 9, 15, 0.25
+local NONE = {}
 local VERDICTS = { [0] = "pass", [1] = "fail", [3] = "indeterminate", [4] = "refused" }
 
 --- The input for `run` and the names that were given, or nil and why the job cannot run.
@@ -32,7 +33,7 @@ local function stamp_files(recipe, input)
   local stamps = {}
   for _, declared in ipairs(recipe.inputs) do
     local value = declared.type == "path" and not declared.sandbox and input[declared.name]
-    for _, path in ipairs(type(value) == "table" and value or { value or nil }) do
+    for _, path in ipairs(not value and NONE or type(value) == "table" and value or { value }) do
       stamps[path] = type(path) == "string" and utf8.len(path) and record.stamp(path) or nil
     end
   end

@@ -5,6 +5,8 @@ local runtime = require "cordon.core.runtime"
 
 local system = {}
 
+local byte, sub = string.byte, string.sub
+
 --- What the kernel has turned out to lack. Specs set them to stand for older kernels.
 ---@type { layers_on_disk?: boolean, landlock_abi?: integer }
 system.kernel = {}
@@ -20,7 +22,8 @@ TOP.lib, TOP.lib32, TOP.lib64, TOP.libx32 = true, true, true, true
 function system.contains(parent, path)
   local length = #parent
   return parent == "/"
-    or (path:sub(1, length) == parent and (#path == length or path:byte(length + 1) == 47))
+    or path == parent
+    or (byte(path, length + 1) == 47 and sub(path, 1, length) == parent)
 end
 
 ---@param path string absolute and normal
