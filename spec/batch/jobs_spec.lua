@@ -215,6 +215,16 @@ describe("a batch of confined jobs", function()
     assert.same({ ["exit 0"] = 2 }, scene:run({ "--jobs", "1", recipe = "run" }).json.verdicts)
   end)
 
+  it("runs fewer at once than would exhaust its descriptors", function()
+    local scene = Scene.new(("{}\n"):rep(40))
+    local command = scene:command { "--jobs", "40", "--", "sleep", "0.05", recipe = "run" }
+    local limited = { "sh", "-c", 'ulimit -n 104 && exec "$@"', "sh", support.program }
+    command.argv = table.move(command.argv, 1, #command.argv, #limited + 1, limited)
+    local run = support.run(command)
+    assert.matches("4 jobs at once", run.stderr)
+    assert.same({ ["exit 0"] = 40 }, support.decode(run.stdout).verdicts)
+  end)
+
   it("shows no job the files of another, nor the list or the results", function()
     local script = "ls -A /tmp /dev/shm ~ | grep mark; ls mark; cat jobs.jsonl out.jsonl note; "
       .. "touch /tmp/mark /dev/shm/mark ~/mark mark && echo marked"

@@ -78,6 +78,14 @@ describe("cordon batch --resume", function()
     end
   end)
 
+  it("leaves one of two equal results, as an interrupted merge makes them", function()
+    local scene = Scene.new(Scene.numbers(2))
+    scene:run()
+    local once = scene:read "out.jsonl"
+    scene:write("out.jsonl", once .. once)
+    assert.same({ 2, once }, { scene:run({ "--resume" }).json.jobs, scene:read "out.jsonl" })
+  end)
+
   it("runs a changed job again and keeps its old result aside", function()
     local scene = Scene.new '{"n":1,"pad":1}\n{"n":2}\n{"n":3}\n'
     scene:run()

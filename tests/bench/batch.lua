@@ -22,8 +22,14 @@ local function xargs(list, command)
   return { argv = table.move(command, 1, #command, #argv + 1, argv), stdin_file = list }
 end
 
+-- cordon mounts the toolchains on PATH, and the bubblewrap line shows none.
+local function use_system_path()
+  support.setenv("PATH", "/usr/bin:/bin")
+end
+
 -- Gives the batch, the command that must run before it runs again, and where its results are.
 local function batch(recipe, lines, flags)
+  use_system_path()
   local home = support.tree { jobs = lines }
   local results = home .. "/results"
   local argv = { "batch", recipe, home .. "/jobs", "--results", results, table.unpack(flags) }
@@ -125,7 +131,7 @@ local function prepared_run()
 end
 
 local HUMANEVAL = "Medians of 7 whole batches each, in turn; the peer runs under `xargs -P`. "
-  .. "The suite is pinned within the time. All 164 pass, and all fail with their bodies emptied"
+  .. "`PATH` has no toolchain. The suite is pinned within the time. All 164 pass, and all fail with their bodies emptied"
 
 return {
   {
@@ -147,7 +153,7 @@ return {
     peer = "the bubblewrap line under `xargs -P`",
     unit = "jobs/s",
     at_least = 1.6,
-    method = "One whole batch each, in turn, after one to warm up",
+    method = "One whole batch each, in turn, after one to warm up; `PATH` has no toolchain",
     measure = function()
       local ours, clear, results = trues(10000)
       local list = support.write(support.tmpdir() .. "/list", (TRUE .. "\n"):rep(10000))
@@ -162,8 +168,9 @@ return {
     peer = "a bare spawn and wait",
     at_most = 2,
     method = "Medians of 5 rounds, in turn: of 100 calls of `cordon.run`, 5 ms apart, and of 100 "
-      .. "of `posix_spawn` and `wait4` from C, back to back",
+      .. "of `posix_spawn` and `wait4` from C, back to back; `PATH` has no toolchain",
     measure = function()
+      use_system_path()
       return bench.interleave({
         function()
           return bench.interleave({ prepared_run }, 100)

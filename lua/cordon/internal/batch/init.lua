@@ -16,6 +16,8 @@ local task = require "cordon.task"
 ---@field results cordon.batch.Results
 ---@field total? integer unknown for a pipe
 
+local SPARE_DESCRIPTORS, DESCRIPTORS_PER_JOB = 64, 10
+
 local function refuse(message, hint)
   error(errors.usage("invalid_input", message, hint), 0)
 end
@@ -93,10 +95,20 @@ local function context_of_jobs(batch)
   return { reporter = { notice = outer.reporter and outer.reporter.notice }, concealed = concealed }
 end
 
+-- More would run out of descriptors, and fail for no fault of theirs.
+local function workers(wanted)
+  local limit = tonumber((fs.read "/proc/self/limits" or ""):match "Max open files%s+(%d+)" or "")
+  local most = limit and math.max(1, (limit - SPARE_DESCRIPTORS) // DESCRIPTORS_PER_JOB) or wanted
+  if most < wanted then
+    report.notice(("%d jobs at once, since `ulimit -n` is %d"):format(most, limit))
+  end
+  return math.min(most, wanted)
+end
+
 -- A job is read only when a worker is nearly free, and its deadline starts with its own run.
 local function run_here(batch)
   local results, context = batch.results, context_of_jobs(batch)
-  local free = task.semaphore(batch.options.jobs or task.cores())
+  local free = task.semaphore(workers(batch.options.jobs or task.cores()))
   local function work(job, place)
     local _ <close> = place
     results:add(task.with(context, run_job, batch.recipe, job))

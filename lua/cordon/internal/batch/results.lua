@@ -142,16 +142,18 @@ end
 -- Gives "stale" or "drop" for a line that must leave the file.
 local function judge(self, wanted, entry)
   local id, note, summary = entry.id, entry._batch, self.summary
-  if not note.exit or self.finished[id] then
+  if not note.exit then
     return "drop"
   elseif not wanted[id] then
     summary.unlisted = summary.unlisted + 1
-  elseif is_current(note, wanted[id]) then
-    self.finished[id], summary.resumed = true, summary.resumed + 1
-    self:count(note)
-  else
+  elseif not is_current(note, wanted[id]) then
     summary.changed = summary.changed + 1
     return "stale"
+  elseif self.finished[id] then
+    return "drop"
+  else
+    self.finished[id], summary.resumed = true, summary.resumed + 1
+    self:count(note)
   end
 end
 

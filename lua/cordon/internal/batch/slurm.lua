@@ -26,6 +26,12 @@ local function quote(word)
   return "'" .. word:gsub("'", [['\'']]) .. "'"
 end
 
+-- Only the command line has signals to subscribe to. An embedder's own program is no cordon.
+local function program()
+  local path = task.context().subscribe_signals and fs.realpath "/proc/self/exe" or fs.which "cordon"
+  return path or error(errors.usage("not_found", "--slurm needs the program cordon on PATH"), 0)
+end
+
 local function script_of(batch)
   local place = quote(directory_of(batch.results)) .. '/"$SLURM_ARRAY_TASK_ID"'
   return table.concat({
@@ -33,7 +39,7 @@ local function script_of(batch)
     ("exec >>%s.log 2>&1"):format(place),
     ("cd %s || exit"):format(quote(assert(fs.cwd()))),
     ("exec %s batch --recipe=%s %s.jobs --results %s.jsonl --resume --jobs %s\n"):format(
-      quote(assert(fs.realpath "/proc/self/exe")),
+      quote(program()),
       quote(batch.options.recipe),
       place,
       place,
