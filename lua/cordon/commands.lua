@@ -10,7 +10,9 @@ function commands.default_workspace()
   local fs = require "cordon.core.fs"
   local here, home = assert(fs.cwd()), os.getenv "HOME"
   if here ~= "/" and here ~= fs.realpath(home ~= "" and home or fs.account_home() or "/") then
-    return here
+    -- The shell's name for it, which the command's arguments may use, can lead through links.
+    local named = os.getenv "PWD" or here
+    return named ~= here and named:byte() == 47 and fs.realpath(named) == here and named or here
   end
   local message = "the workspace is empty, since %s holds too much; --workspace DIR names one"
   require("cordon.report").notice(message:format(here))

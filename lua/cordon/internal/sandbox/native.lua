@@ -18,7 +18,7 @@ local function is_plain_place(path)
   return top and top ~= "proc" and top ~= "dev" and not (path .. "/"):find "/%.?%.?/"
 end
 
-local function places(settings, site)
+local function places(view, settings, site)
   for _, name in ipairs { "home", "workspace_at" } do
     if settings[name] and not is_plain_place(settings[name]) then
       error(("option '%s' must be a normal absolute path"):format(name), 0)
@@ -26,10 +26,21 @@ local function places(settings, site)
   end
   -- At the caller's own path, toolchains find themselves where they expect to.
   local home = settings.home or (os.getenv "HOME" or ""):gsub("/+$", "")
+  if not settings.home and is_plain_place(home) then
+    local named = home
+    home = system.foresee(named)
+    if home ~= named then
+      view:add_links(named)
+    end
+  end
   if not is_plain_place(home) or system.is_shared(home) then
     home = SPARE_HOME
   end
   local directory = settings.workspace_at or site.source or EMPTY_WORKSPACE
+  local named = directory == site.source and settings.workspace
+  if type(named) == "string" and named ~= directory and named:byte() == 47 then
+    view:add_links(named)
+  end
   return { workspace = directory, home = home, tmp = "/tmp" }
 end
 
@@ -131,7 +142,8 @@ end
 ---@param site cordon.internal.Site
 ---@return cordon.internal.Arrangement?, cordon.Error?
 function native.arrange(settings, site)
-  local plan, view, at = Plan.new(), View.new(), places(settings, site)
+  local plan, view = Plan.new(), View.new()
+  local at = places(view, settings, site)
   local problem = add_workspace(view, plan, site, at) or view:grant_all(settings)
   if not view:has(at.home) and at.home ~= at.workspace then
     view:add { name = "private", target = at.home }
