@@ -31,6 +31,25 @@ describe("the sandbox's files", function()
     assert.equal(cordon.fs.stat(outside).uid, cordon.fs.stat(outside .. "/new").uid)
   end)
 
+  it("stay read-only where a grant to read lies inside a writable place", function()
+    local inner = outside .. "/inner"
+    local script = "cd " .. outside .. "; echo x >>inner/note || mv inner moved || echo refused"
+    for _, options in ipairs {
+      { write = { outside } },
+      { workspace = outside, mode = "rw" },
+      { workspace = outside, mode = "copy" },
+      { workspace = outside },
+    } do
+      for _, path in ipairs { inner, options.mode and inner .. "/note" } do
+        options.read = { path }
+        assert.equal("refused\n", output(sh(script .. "; touch beside", options)))
+      end
+    end
+    assert.equal("NOTE", support.read(inner .. "/note"))
+    assert.equal("", output(sh(script, { write = { outside } })))
+    assert.equal("NOTEx\n", support.read(inner .. "/note"))
+  end)
+
   it("have read-only system directories, and nothing else of the host's", function()
     local home = { home = "/home/someone" }
     local allowed =

@@ -100,6 +100,19 @@ local function grant_root(self, writable)
   end
 end
 
+-- The kind of step that would let the command change `path`, unless one names that very path.
+local function writable_around(self, path)
+  local kind
+  for _, step in ipairs(self.shown) do
+    if step.target == path then
+      return nil
+    elseif step.name ~= "read" and step.source == step.target and contains(step.target, path) then
+      kind = kind == "write" and kind or step.name
+    end
+  end
+  return kind
+end
+
 --- Shows a path of the host's at its own place.
 ---@param path string
 ---@param writable boolean
@@ -115,8 +128,9 @@ function View:grant(path, writable)
   elseif contains("/proc", real) or real == "/dev" then
     return refuse_grant(path, flag, "the sandbox has its own")
   end
-  if writable or not self:has(real) then
-    local flags = Plan.LENT | (writable and Plan.CONNECT or 0)
+  local holder = not writable and writable_around(self, real)
+  if writable or holder or not self:has(real) then
+    local flags = Plan.LENT | (writable and Plan.CONNECT or 0) | (holder == "write" and Plan.PINNED or 0)
     self:show { name = writable and "write" or "read", target = real, source = real, flags = flags }
   end
   if path ~= real then
