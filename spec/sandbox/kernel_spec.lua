@@ -205,6 +205,11 @@ describe("the sandbox's sockets", function()
     assert.equal(not sandbox.enforces(sh "true", "landlock_scopes"), connects { net = "host" })
   end)
 
+  it("resolve the name of their own host", function()
+    local script = "import socket; print(socket.gethostbyname(socket.gethostname()))"
+    assert.equal("127.0.0.1\n", output(sandbox.python(script)))
+  end)
+
   it("serve and connect among themselves", function()
     local script = [[
 import socket

@@ -64,7 +64,8 @@ static void prepare_namespaces(sandbox *self) {
         identity_map_self(self);
     command_prepare(self);
     root_prepare(self);
-    static const char name[] = "cordon";
+    /* Programs look their host's name up, and /etc/hosts has no other that is sure to be there. */
+    static const char name[] = "localhost";
     must(sethostname(name, sizeof name - 1), "name the sandbox");
     init_enforce(self, "user_namespace mount_namespace pid_namespace ipc_namespace uts_namespace");
     landlock_prepare(self);
