@@ -273,14 +273,29 @@ describe("the sandbox's files", function()
     assert.same(wanted, codes)
   end)
 
+  it("keep a file given as input from its owner's rights, with Landlock or without", function()
+    local path = support.write(outside .. "/input", "1\n2\n3\n", "600")
+    local recipe = support.write(
+      outside .. "/run.lua",
+      [[require("cordon.internal.sandbox.system").kernel.landlock_abi = tonumber(arg[1])
+        assert(require("cordon").run { argv = { "sh", "-c", arg[2] }, stdio = "inherit" })]]
+    )
+    local change = "chmod 666 /dev/stdin; truncate -s 5 /dev/stdin; read l; echo $l; tail -n1 /dev/stdin"
+    local script = '{ read first; "$0" "$1" "$2" "$3"; cat; } <"$4"; stat -c %a "$4"'
+    for _, abi in ipairs { "1", "2", "this kernel's" } do
+      local result = support.run { "sh", "-c", script, support.program, recipe, abi, change, path }
+      assert.equal("2\n3\n3\n600\n", result.stdout)
+    end
+    support.output { "sh", "-c", 'sh -c "$0" <"$1"', change, path }
+    assert.equal("1\n2\n3", support.read(path))
+  end)
+
   it("let a file given as input be read again, and not written", function()
     local path = support.write(outside .. "/input", "INPUT", "666")
     local script = '"$0" run -- sh -c "cat /dev/stdin; echo x >/dev/stdin" <"$1"'
     local result = support.run { "sh", "-c", script, support.program, path, cwd = support.tmpdir() }
     assert.equal("INPUT", result.stdout)
-    if sandbox.enforces(sh "true", "landlock") then
-      assert.equal("INPUT", support.read(path))
-    end
+    assert.equal("INPUT", support.read(path))
     local refused =
       support.run { "sh", "-c", script, support.program, outside, cwd = support.tmpdir() }
     assert.equal(125, refused.code)

@@ -43,6 +43,7 @@ sandbox init_blank(void) {
     sandbox self = {.uid = geteuid(), .gid = getegid()};
     self.control = self.host = self.proc = self.root = self.backstage = self.changes = -1;
     self.ruleset = self.notes = self.listener = self.cgroup_parent = self.cgroup = -1;
+    self.given_input = self.input = -1;
     return self;
 }
 
@@ -82,17 +83,19 @@ static void prepare_bare(sandbox *self) {
         rules_prepare(self);
 }
 
-static void apply_plan(sandbox *self, const cd_message *request) {
+static void apply_plan(sandbox *self, cd_message *request) {
     cgroup_open(self);
     init_add_disks(self);
     if (self->kind & CD_KIND_WATCHED)
         self->notes =
             must(open(plan_text(&self->plan, "notes"), O_WRONLY | O_CREAT | O_CLOEXEC, 0600),
                  "open the notes");
-    if (self->kind & CD_KIND_NAMESPACES)
+    if (self->kind & CD_KIND_NAMESPACES) {
+        input_protect(self, &request->descriptors[1]);
         root_apply(self);
-    else if (self->kind & CD_KIND_LANDLOCK)
+    } else if (self->kind & CD_KIND_LANDLOCK) {
         rules_apply(self);
+    }
     landlock_allow_stdio(self, request->descriptors + 1);
 }
 
@@ -134,6 +137,7 @@ void init_run(sandbox *self) {
 
     report = supervise(self, &watch);
     cgroup_remove(self);
+    input_return(self);
     report_end(self, &report);
     /* The host may still read results through the mounts, and never waits for their removal. */
     while (hear(self, &request))

@@ -41,6 +41,8 @@ typedef struct sandbox {
     int notes;    /* the file for what the command wanted and did not get, or -1 */
     int listener; /* where the calls that init must answer arrive, or -1 */
 
+    int given_input, input; /* a file given as stdin, and the command's view of it; or -1 */
+
     int cgroup_parent, cgroup; /* -1 without one */
     char cgroup_name[40];
 
@@ -59,6 +61,11 @@ void init_add_disks(sandbox *self);
 
 /* contained.c: the same life, inside a container. */
 _Noreturn void contained_run(char **argv);
+
+/* input.c: puts a read-only view in place of `*input` if that is a file, and in the end moves the
+ * caller's position in the file to where the command left it. */
+void input_protect(sandbox *self, int *input);
+void input_return(const sandbox *self);
 
 /* terminal.c: makes a terminal like the one at `stdio[0]`, puts it in place of each terminal among
  * the three, and returns its master. */
