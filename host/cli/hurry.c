@@ -14,11 +14,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static struct {
     char path[PATH_MAX];
     int channel;
+    pid_t pid;
     _Alignas(16) char stack[8192];
 } child;
 
@@ -69,6 +71,7 @@ cd_launcher cd_hurry_launcher(char **argv) {
     if (pid < 0) {
         close(ends[0]);
     } else {
+        child.pid = pid;
         move_to_another_core(pid);
         cd_error ignored;
         launcher.channel = ends[0];
@@ -77,4 +80,11 @@ cd_launcher cd_hurry_launcher(char **argv) {
     }
     close(ends[1]);
     return launcher;
+}
+
+void cd_hurry_signal(int number) {
+    /* Its id names its process group for as long as it has not been reaped. */
+    siginfo_t ended;
+    if (child.pid > 0 && waitid(P_PID, (id_t)child.pid, &ended, WEXITED | WNOHANG | WNOWAIT) == 0)
+        kill(-child.pid, number);
 }

@@ -9,4 +9,7 @@
 /* Whatever fails here fails again, with a report, when a sandbox is needed. */
 cd_launcher cd_hurry_launcher(char **argv);
 
+/* Signals that launcher and the init of each of its sandboxes. Safe in a signal handler. */
+void cd_hurry_signal(int number);
+
 #endif

@@ -3,6 +3,7 @@
 #include "cli/signals.h"
 
 #include "base/io.h"
+#include "cli/hurry.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -39,6 +40,25 @@ static void on_alarm(int number) {
     errno = saved;
 }
 
+/* Ctrl-Z. A command has a session of its own, so its init must stop it and start it again. */
+static void suspend(int number) {
+    int saved = errno;
+    struct sigaction ours;
+    cd_hurry_signal(number);
+    sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &ours);
+    raise(number);
+    sigaction(number, &ours, NULL);
+    cd_hurry_signal(SIGCONT);
+    errno = saved;
+}
+
+/* One that the caller ignores, as nohup does, stays ignored. */
+static void catch_unless_ignored(int number, const struct sigaction *action) {
+    struct sigaction before;
+    if (sigaction(number, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+        sigaction(number, action, NULL);
+}
+
 int cd_signals_catch(void) {
     static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGWINCH};
     int ends[2];
@@ -46,12 +66,10 @@ int cd_signals_catch(void) {
         return -1;
     write_end = ends[1];
     struct sigaction action = {.sa_handler = forward, .sa_flags = SA_RESTART};
-    for (size_t i = 0; i < CD_COUNT(caught); i++) {
-        struct sigaction before;
-        /* One that the caller ignores, as nohup does, stays ignored. */
-        if (sigaction(caught[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-            sigaction(caught[i], &action, NULL);
-    }
+    for (size_t i = 0; i < CD_COUNT(caught); i++)
+        catch_unless_ignored(caught[i], &action);
+    catch_unless_ignored(
+        SIGTSTP, &(struct sigaction){.sa_handler = suspend, .sa_flags = SA_RESTART | SA_NODEFER});
     action.sa_handler = on_alarm;
     sigaction(SIGALRM, &action, NULL);
     /* A closed pipe or a file-size limit is an error to report, with the clean-up that follows. */

@@ -220,6 +220,37 @@ describe("cordon run", function()
       assert.equal(137, child:wait().code)
     end)
 
+    local function start_shell()
+      local env = { TERM = "dumb", CORDON = support.program, HISTFILE = "" }
+      return support.start { "bash", "--norc", cwd = project, terminal = true, env = env }
+    end
+
+    it("suspends a pipeline's command at Ctrl-Z, and resumes it", function()
+      local marker, shell = sandbox.marker(), start_shell()
+      local function await_state(state)
+        support.wait_until(function()
+          local pid = sandbox.sleepers(marker)[1]
+          local stat <close> = pid and io.open("/proc/" .. pid .. "/stat")
+          return stat and stat:read("a"):match "%) (%a)" == state
+        end)
+      end
+      shell:write('"$CORDON" run -- setsid -w sleep ' .. marker .. " | cat\n")
+      for _ = 1, 2 do
+        await_state "S"
+        shell:write "\26"
+        await_state "T"
+        shell:expect "Stopped"
+        shell:write "fg\n"
+      end
+      await_state "S"
+      shell:write "\3"
+      support.wait_until(function()
+        return not sandbox.sleepers(marker)[1]
+      end)
+      shell:write "exit 5\n"
+      assert.equal(5, shell:wait().code)
+    end)
+
     it("leaves the terminal's modes as they were", function()
       local script = 'stty -g; "$0" run -- stty raw -echo; stty -g'
       local shown =

@@ -89,6 +89,8 @@ void supervise_prepare(sandbox *self, supervision *watch) {
     sigset_t exits;
     sigemptyset(&exits);
     sigaddset(&exits, SIGCHLD);
+    sigaddset(&exits, SIGTSTP);
+    sigaddset(&exits, SIGCONT);
     /* With no channel, signals for the command come as signals. */
     if (self->control < 0)
         sigfillset(&exits);
@@ -145,8 +147,13 @@ static const char *obey(sandbox *self, cd_message *order) {
 
 static void take_signal(const sandbox *self, const supervision *watch) {
     struct signalfd_siginfo signal;
-    if (cd_read_all(watch->children, &signal, sizeof signal) > 0 && signal.ssi_signo != SIGCHLD &&
-        signal.ssi_pid == 0)
+    if (cd_read_all(watch->children, &signal, sizeof signal) <= 0 || signal.ssi_signo == SIGCHLD)
+        return;
+    /* With a channel, these say that the host is being suspended or resumed. */
+    if (self->control >= 0)
+        kill(getpid() == 1 && (self->kind & CD_KIND_NAMESPACES) ? -1 : -self->command,
+             signal.ssi_signo == SIGTSTP ? SIGSTOP : SIGCONT);
+    else if (signal.ssi_pid == 0)
         kill(-self->command, (int)signal.ssi_signo);
 }
 
