@@ -30,6 +30,12 @@ static int is_interactive(lua_State *L) {
     return 1;
 }
 
+static int is_in_background(lua_State *L) {
+    pid_t foreground = tcgetpgrp((int)luaL_checkinteger(L, 1));
+    lua_pushboolean(L, foreground >= 0 && foreground != getpgrp());
+    return 1;
+}
+
 static int raw_mode_close(lua_State *L) {
     raw_mode *self = luaL_checkudata(L, 1, RAW_MODE);
     if (self->active)
@@ -60,6 +66,7 @@ int cd_open_stdio(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"regular_file", regular_file},
         {"is_interactive", is_interactive},
+        {"is_in_background", is_in_background},
         {"raw_mode", enter_raw_mode},
         {"copy_size", copy_size},
         {NULL, NULL},

@@ -8,8 +8,9 @@ local collect = {}
 local OUTPUTS = { "stdout", "stderr" }
 
 function collect.connect(options)
+  local inherits = options.inherit_stdin and not require("cordon.core.stdio").is_in_background(0)
   return {
-    options.stdin and "pipe" or options.inherit_stdin and "inherit" or "null",
+    options.stdin and "pipe" or inherits and "inherit" or "null",
     "pipe",
     "pipe",
   }

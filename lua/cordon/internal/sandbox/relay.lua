@@ -11,16 +11,22 @@ local GRACE_SECONDS = 2
 -- A terminal and `timeout` may each deliver one interrupt twice.
 local REPEAT_SECONDS = 0.25
 
--- A regular file is written through a pipe: with the file itself, the command could rewrite what it
--- held before, or change its mode.
+-- Names what must be written through a pipe. With a regular file, the command could rewrite what it
+-- held before. Job control does not reach the command, so with the terminal of a job in the
+-- background it could read what is typed for others.
+local function withheld(fd)
+  return stdio.regular_file(fd) or stdio.is_in_background(fd) and "terminal"
+end
+
 function relay.connect(options)
   options.terminal = not options.max_output and stdio.is_interactive()
-  local out, err = stdio.regular_file(1), stdio.regular_file(2)
+  local out, err = withheld(1), withheld(2)
+  local input = stdio.is_in_background(0) and "null" or "inherit"
   if options.max_output then
-    return { "inherit", "pipe", "pipe" }
+    return { input, "pipe", "pipe" }
   end
   return {
-    "inherit",
+    input,
     out and "pipe" or "inherit",
     not err and "inherit" or err == out and "stdout" or "pipe",
   }
