@@ -81,6 +81,16 @@ describe("cordon run", function()
     assert.same({ "file", "new" }, support.list(project))
   end)
 
+  it("keeps the changes when it cannot export them", function()
+    local taken = support.tree { new = "theirs" }
+    local result = run("--export", taken, "--", "sh", "-c", "echo ours >new")
+    assert.equal(125, result.code)
+    assert.equal("theirs", support.read(taken .. "/new"))
+    local kept = assert(result.stderr:match "the changes are kept in (%S+)")
+    assert.equal("ours\n", support.read(kept .. "/files/new"))
+    support.output { "rm", "-r", kept }
+  end)
+
   it("does not take the home directory or / for a workspace", function()
     for _, cwd in ipairs { project, "/" } do
       local result = support.cordon { "run", "--", "ls", cwd = cwd, env = { HOME = project } }

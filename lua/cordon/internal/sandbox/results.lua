@@ -97,7 +97,7 @@ end
 local function export(site, directory)
   local workspace, problem = site:changed()
   if workspace then
-    return select(2, workspace:export(directory))
+    return select(2, require("cordon.internal.workspace").export_or_keep(workspace, directory))
   end
   return problem or select(2, require("cordon.fs").mkdir(directory, { parents = true }))
 end

@@ -214,8 +214,9 @@ end
 
 ---@param state cordon.workspace.State
 ---@param directory string
+---@param keeps? boolean a failure keeps the changes
 ---@return cordon.Commit?, cordon.Error?
-function commit.export(state, directory)
+function commit.export(state, directory, keeps)
   local _ <close> = store.turn(state)
   local list, problem = changes.scan(state)
   if not list then
@@ -231,6 +232,9 @@ function commit.export(state, directory)
     end),
   }
   local copied, failure = copy_out(state, directory, list, lands)
+  if failure and keeps then
+    return fail(state, failure, list, true)
+  end
   return copied and result, failure
 end
 

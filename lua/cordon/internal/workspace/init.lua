@@ -76,6 +76,14 @@ function Workspace:export(dir)
   return require("cordon.internal.workspace.commit").export(state_of(self), dir)
 end
 
+--- As `export`, for a caller that cannot try again: a failure keeps the changes as a commit's does.
+---@param self cordon.Workspace
+---@param dir string
+---@return table?, cordon.Error?
+function workspace.export_or_keep(self, dir)
+  return require("cordon.internal.workspace.commit").export(state_of(self), dir, true)
+end
+
 --- Discards the changes.
 function Workspace:close()
   local state = self[STATE] or {}
