@@ -162,6 +162,27 @@ describe("cordon run", function()
       end
     end)
 
+    it("lets the command handle one that comes before word of its start", function()
+      local slow_to_hear = [[
+        local core = require "cordon.core.sandbox"
+        local task, receive, heard = require "cordon.task", core.receive, false
+        function core.receive(channel)
+          if not heard then
+            heard = true
+            io.stdin:read()
+            task.sleep(0.05)
+          end
+          return receive(channel)
+        end
+        local script = "trap 'echo handled; exit' INT; echo ready; sleep 40"
+        require("cordon").run { argv = { "sh", "-c", script }, stdio = "inherit" }]]
+      local child = support.start_cordon { support.write(project .. "/slow.lua", slow_to_hear) }
+      child:expect "ready"
+      child:signal "INT"
+      child:write "\n"
+      assert.matches("handled", child:wait().stdout)
+    end)
+
     it("ends a command that ignores a request to terminate", function()
       local child = start "trap '' TERM"
       child:expect "ready"

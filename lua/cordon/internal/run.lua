@@ -39,6 +39,7 @@ local run = {}
 --- A way to connect the three streams and look after them.
 ---@class cordon.internal.Attendant
 ---@field connect fun(options: cordon.internal.Settings): string[]
+---@field listen? fun(options: cordon.internal.Settings): cordon.Subscription?
 ---@field attend fun(process: cordon.Process, options: cordon.internal.Settings): cordon.Error?
 --- Takes the result too, and adds the output to it. Gives whether a stream passed its limit.
 ---@field finish fun(process: cordon.Process, options: cordon.internal.Settings, ...): boolean?
@@ -140,6 +141,7 @@ local function run_checked(given)
   options.commits = given.commit and true
   ---@type cordon.internal.Attendant
   local attendant = require("cordon.internal.sandbox." .. (given.stdio and "relay" or "collect"))
+  local _ <close> = attendant.listen and attendant.listen(options)
   local ok, started, failure = pcall(process.start, options, attendant.connect(options))
   if not ok and started ~= task.cancelled() then
     error(started, 0)

@@ -7,7 +7,7 @@ local task = require "cordon.task"
 local relay = {}
 
 local SIGINT, SIGWINCH = 2, 28
-local GRACE_SECONDS = 2
+local GRACE_SECONDS, START_SECONDS = 2, 1
 -- A terminal and `timeout` may each deliver one interrupt twice.
 local REPEAT_SECONDS = 0.25
 
@@ -71,12 +71,28 @@ local function forward_signals(process, group)
   end
 end
 
+-- The command can be running, and can have said so, before word of its start arrives. A signal from
+-- then waits for that word, though not for long: the start may be what hangs.
+function relay.listen(options)
+  local subscribe = task.context().subscribe_signals
+  return subscribe
+    and subscribe(function(number)
+      local patience = task.now() + START_SECONDS
+      while options.is_launching and task.now() < patience do
+        task.sleep(0.005)
+      end
+      return options.on_signal and options.on_signal(number)
+    end)
+end
+
 function relay.attend(process, options)
   local failure
   task.group(function(tasks)
     local group = { tasks = tasks }
-    local subscribe = task.context().subscribe_signals
-    local _ <close> = subscribe and subscribe(forward_signals(process, group))
+    options.on_signal = forward_signals(process, group)
+    local _ <close> = task.defer(function()
+      options.on_signal = nil
+    end)
     for _, name in ipairs { "stdout", "stderr" } do
       if process[name] then
         tasks:spawn(function()

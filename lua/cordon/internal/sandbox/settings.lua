@@ -63,6 +63,8 @@ local settings = {}
 ---@field terminal? boolean the command gets a terminal of its own
 ---@field shows_on_terminal? boolean its stdout or stderr is a terminal
 ---@field arranger? cordon.internal.Isolation in place of the one that is named
+---@field is_launching? boolean a plan has been sent, and not yet answered
+---@field on_signal? fun(number: integer): boolean takes the host's signals while the command runs
 ---@field commits? boolean the workspace may be committed
 
 local AMOUNT = "number|string"

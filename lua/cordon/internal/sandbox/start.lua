@@ -112,6 +112,10 @@ local function attempt(process, isolation, settings, deadline, ends)
   if not sent then
     return nil, failure
   end
+  settings.is_launching = true
+  local _ <close> = task.defer(function()
+    settings.is_launching = false
+  end)
   return process:hear()
 end
 
