@@ -33,7 +33,8 @@ return cordon.recipe {
   sandbox = { timeout = "10s", memory = "2GiB" },
 
   run = function(input)
-    local findings = assert(cordon.verify.load(input.spec))
+    local secrets = { input.sign, input.password_file }
+    local findings = assert(cordon.verify.load(input.spec, { hide = secrets }))
     local sarif = input.sarif and assert(cordon.verify.sarif(input.sarif))
     local signing = { path = input.receipt, key = input.sign, password_file = input.password_file }
     local receipt <close> = (input.sign or input.receipt) and assert(cordon.receipt.open(signing))

@@ -30,11 +30,15 @@ local RESULT = { __nulls = { "replay_stable", "payload_run", "control_run" } }
 
 --- Reads and checks specs, and runs nothing. The error tells of every bad one.
 ---@param specs (string|table)[] paths, or the specs themselves
+---@param given? { hide?: string[] } further files that no run may read, such as a signing key
 ---@return cordon.Finding[]?, cordon.Error?
-function verify.load(specs)
+function verify.load(specs, given)
   local findings, files, messages, first = {}, {}, {}, nil
-  for index, given in ipairs(specs) do
-    local finding, problem = spec.load(given, specs[2] and "spec " .. index or "the spec")
+  for _, path in ipairs(options.check(given, { hide = "table" }).hide or {}) do
+    files[#files + 1] = require("cordon.fs").realpath(path)
+  end
+  for index, each in ipairs(specs) do
+    local finding, problem = spec.load(each, specs[2] and "spec " .. index or "the spec")
     if finding then
       -- Each spec names a marker, so no run may read any of them.
       findings[index], files[#files + 1], finding.hidden = finding, finding.real_path, files

@@ -1,18 +1,12 @@
 -- Lua harnesses, for the system's own interpreter. The payload is a string.
 
-local fs = require "cordon.fs"
-
 local PARSE = "local ok, problem = loadfile(%q) "
   .. "if not ok then io.stderr:write(problem) os.exit(1) end"
 
-local function interpreter()
-  for _, name in ipairs { "lua5.4", "lua", "lua5.3", "luajit" } do
-    if fs.which(name) then
-      return name
-    end
-  end
-  return "lua"
-end
+-- The search happens inside the sandbox, whose programs and PATH need not be the host's.
+local FIND = [[
+for lua in lua5.4 lua lua5.3 luajit; do command -v $lua >/dev/null && exec $lua "$@"; done
+echo "none of lua5.4, lua, lua5.3 and luajit is on PATH" >&2; exit 127]]
 
 -- Every version of Lua reads decimal escapes.
 local ESCAPES = {}
@@ -33,10 +27,10 @@ return {
     return '("' .. bytes:gsub("[^A-Za-z0-9]", ESCAPES) .. '")'
   end,
   command = function(path)
-    return { interpreter(), "-e", "io.stdout:setvbuf 'no'", path }
+    return { "/bin/sh", "-c", FIND, "lua", "-e", "io.stdout:setvbuf 'no'", path }
   end,
   parse = function(path)
-    return { interpreter(), "-e", PARSE:format(path) }
+    return { "/bin/sh", "-c", FIND, "lua", "-e", PARSE:format(path) }
   end,
   quotes = function(line, around)
     return around.in_source and (line:find ":%d+: attempt to " or line:find "^\t.*: in %a")

@@ -71,6 +71,11 @@ return cordon.recipe {
         "; the run did not see that"
       )
     end
+    for _, asked in ipairs(result.network or {}) do
+      if not asked.allowed then
+        out:line(out:warn "denied", " ", asked.host, " port ", asked.port)
+      end
+    end
     local count = result.tests and (", %d of %d passed"):format(passed, #result.tests) or ""
     local verdict = out[STYLE[result.verdict]](out, result.verdict)
     out:line(verdict, ": ", result.message, " (evidence: ", result.evidence, count, ")")

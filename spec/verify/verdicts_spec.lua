@@ -106,12 +106,53 @@ describe("the runs", function()
     assert.matches("lo:", run.stdout)
     assert.not_matches("eth", run.stdout)
     refused("no network", nil, { net = "host" })
+    refused("--allow-host", nil, { allow_host = "localhost:1" })
+    refused("--cache", nil, { cache = "shared" })
     local root = support.tree { ["app/a"] = "", other = {} }
     for _, path in ipairs { root, root .. "/app/a" } do
       refused("--write", { workspace = root .. "/app" }, { write = path })
     end
     expect("confirmed", nil, { workspace = root .. "/app" }, { write = root .. "/other" })
     refused("--read", nil, { read = root .. "/absent" })
+  end)
+end)
+
+for _, isolation in ipairs { "native", "landlock" } do
+  describe("isolation " .. isolation, function()
+    it("serves each oracle, and names itself", function()
+      for payload, oracle in pairs {
+        ["echo CAN''ARY"] = scene.CANARY,
+        ["echo hello > sink"] = { kind = "sink_probe", path = "sink", contains = "hello" },
+        ["kill -SEGV $$"] = { kind = "crash" },
+      } do
+        local input = { isolation = isolation }
+        local result = expect("confirmed", nil, { payload = payload, oracle = oracle }, input)
+        assert.same({ isolation, isolation }, { result.isolation, result.payload_run.isolation })
+        expect("not_confirmed", "neither", { payload = "true", oracle = oracle }, input)
+      end
+    end)
+
+    it("hides the spec and the signing key from the runs", function()
+      local root = support.tree { other = "CANARY" }
+      local key = root .. "/key"
+      assert.equal(0, support.cordon({ "signature", "keygen", "--no-password", "--key", key }).code)
+      for name, verdict in pairs { other = "confirmed", key = "not_confirmed", s = "not_confirmed" } do
+        local payload = ("grep -q . %s && echo CAN''ARY"):format(name)
+        local input = { isolation = isolation, sign = key, receipt = support.tmpdir() .. "/receipt" }
+        input.spec = scene.file({ workspace = ".", payload = payload }, root .. "/s")
+        assert.equal(verdict, assert(cordon.call("verify", input)).verdict, name)
+      end
+    end)
+  end)
+end
+
+describe("a Lua harness", function()
+  it("runs the interpreter that the sandbox has, not the host", function()
+    local tools = support.tree {}
+    local fields = { lang = "lua", invoke = "print(@PAYLOAD)", payload = "a" }
+    expect("errored", "unavailable", fields, { env = { "PATH=" .. tools } })
+    support.write(tools .. "/luajit", "#!/bin/sh\necho CANARY\n", "755")
+    expect("not_confirmed", "control fired", fields, { env = { "PATH=" .. tools }, read = tools })
   end)
 end)
 

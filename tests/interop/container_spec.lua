@@ -20,7 +20,8 @@ describe("isolation container, on Podman", function()
       for applet in $(busybox --list); do
         [ -e "root/bin/$applet" ] || ln -s busybox "root/bin/$applet"
       done
-      tar -C root -c . | podman import -q --change ENV=FROM_IMAGE=yes - "$1"]]
+      tar -C root -c . | podman import -q --change ENV=FROM_IMAGE=yes \
+        --change ENV=PATH=/image:/bin - "$1"]]
     support.output { "sh", "-ec", script, extra, name, cwd = top }
   end
 
@@ -126,6 +127,48 @@ describe("isolation container, on Podman", function()
     local result, problem = cordon.run(options { argv = { "true" } })
     podman("rm", "--all")
     assert.same({ nil, "cleanup_failed" }, { result, problem.code })
+  end)
+
+  it("keeps a check's tests and protected files read-only, at the pinned places", function()
+    local scene = require "check.scene"
+    local script = [[test "$PWD" = /app && sh a/t/run.sh &&
+      ! echo >>a/t/run.sh && ! mv a b && ! echo >>conftest.py && touch own]]
+    local input = options { tests_at = "a/t", workspace_at = "/app", argv = scene.sh(script) }
+    input.reference = support.tree { answer = "42", ["conftest.py"] = "" }
+    local suite = scene.suite(input)
+    scene.expect("pass passed", { suite = suite, workspace = { answer = "42" } })
+    scene.expect("fail exit_status", { suite = suite, workspace = { answer = "41" } })
+  end)
+
+  it("gives a check the image's PATH, and no expected output through a grant", function()
+    local cwd = support.tree { ["cases/a.in"] = "", ["cases/a.out"] = "/image:/bin\n" }
+    local function status(script)
+      local argv = words({ "check", "run" }, "--tests", "cases", "--cases", "--read", ".", "--")
+      table.move({ "sh", "-c", script }, 1, 3, #argv + 1, argv)
+      return support.cordon({ argv = argv, cwd = cwd }).code
+    end
+    assert.equal(0, status(("ls %s/cases && echo $PATH"):format(cwd)))
+    assert.equal(1, status(("cat %s/cases/a.out"):format(cwd)))
+  end)
+
+  it("serves each oracle of a verification, and hides the spec", function()
+    local scene = require "verify.scene"
+    local cwd = support.tree { secret = "CANARY" }
+    local sink = { kind = "sink_probe", path = "sink", contains = "a" }
+    local input, verdicts = options { spec = {} }, {}
+    for index, fields in ipairs {
+      { payload = "cat secret" },
+      { payload = "cat 1.json 2.json" },
+      { payload = "echo a > sink", oracle = sink },
+      { payload = "kill -SEGV $$", oracle = { kind = "crash" } },
+    } do
+      fields.workspace = "."
+      input.spec[index] = scene.file(fields, ("%s/%d.json"):format(cwd, index))
+    end
+    for index, result in ipairs(assert(cordon.call("verify", input)).results) do
+      verdicts[index] = result.verdict
+    end
+    assert.same({ "confirmed", "not_confirmed", "confirmed", "confirmed" }, verdicts)
   end)
 
   it("puts the image's digest in a check's manifest", function()

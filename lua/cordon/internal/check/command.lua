@@ -11,6 +11,7 @@ local command = {}
 local WORKSPACE = "/workspace"
 local SPARE_HOME = "/cordon/home"
 local SHOWN_OUTPUT = 1 << 20
+local MOST_DESTINATIONS = 1024
 local LIMITS = {
   timeout = "ran out of time",
   memory_limit = "passed the memory limit",
@@ -60,6 +61,9 @@ function command.options(run, argv, places)
     for _, place in ipairs(contract.virtualenvs or {}) do
       table.insert(options.attach, { path = options.workspace_at .. "/" .. place, into = place })
     end
+  elseif contract.sandbox.isolation ~= "none" then
+    -- It refuses what it cannot hide, as in /usr, so it is asked to hide only what is secret.
+    options.hide = run.suite:keeps_back() and run.hidden or run.secrets
   end
   return options
 end
@@ -73,6 +77,21 @@ local function keep_output(result, ended)
   end
 end
 
+-- Each destination once, over the materializer and every case.
+local function keep_network(run, ended)
+  local result, seen = run.result, run.destinations or {}
+  local list = result.network or require("cordon.json").array()
+  result.network, run.destinations = list, seen
+  result.network_truncated = result.network_truncated or ended.network_truncated
+  for _, entry in ipairs(ended.network) do
+    local key = ("%s %s %s"):format(entry.host, entry.port, entry.allowed)
+    if not seen[key] and #list < MOST_DESTINATIONS then
+      list[#list + 1], seen[key] = entry, true
+    end
+    result.network_truncated = result.network_truncated or not seen[key] or nil
+  end
+end
+
 --- Runs it. Gives its result, or nil and why it could not start.
 ---@param run cordon.check.Run
 ---@param options table
@@ -80,15 +99,32 @@ end
 function command.run(run, options)
   options.timeout = task.remaining()
   local ended, problem = cordon.run(options)
-  if problem and (problem.outcome == "refused" or problem.code == "unenforceable") then
+  -- Options that no sandbox takes are the grader's fault, and say nothing of the candidate.
+  if problem and problem.outcome ~= "no_verdict" and not problem.result then
     error(problem, 0)
   elseif ended and run.job.show_output then
     keep_output(run.result, ended)
+  end
+  if ended and ended.network then
+    keep_network(run, ended)
   end
   if task.cancelled() then
     task.yield()
   end
   return ended, problem
+end
+
+--- Refuses a contract whose options no run could take, by making a sandbox that runs nothing. What
+--- this machine merely lacks is no fault of a suite, which may be meant for another.
+---@param suite cordon.check.Suite
+function command.try_options(suite)
+  local run = { suite = suite, contract = suite.contract, job = {}, hidden = suite:private_paths() }
+  local _, problem = cordon.run(command.options(run, { "/dev/null" }, function()
+    return {}
+  end))
+  if problem and (problem.code == "invalid" or problem.code == "unenforceable") then
+    error(problem, 0)
+  end
 end
 
 --- How a command ended, as the rest of a sentence.
@@ -114,6 +150,23 @@ function command.copy_tests(run, path)
   assert(fs.chmod(path, "755"))
 end
 
+-- Gives a function that ends the run if it has touched one of the reference's protected files.
+local function watch_protected(suite, workspace)
+  local stamps = {}
+  for entry in suite.trees.protected:entries() do
+    if entry.kind ~= "directory" then
+      stamps[entry.path] = common.stamp(workspace .. "/" .. entry.path)
+    end
+  end
+  return function()
+    for path, stamp in pairs(stamps) do
+      if common.stamp(workspace .. "/" .. path) ~= stamp then
+        common.give_up("suite_changed", ("the run changed the protected file %s"):format(path))
+      end
+    end
+  end
+end
+
 -- With no mounts, the run gets copies of its own, and stamps tell whether it touched the tests.
 local function lay_out_copies(run, options, holder)
   local contract, source = run.contract, run.candidate.path
@@ -134,8 +187,14 @@ local function lay_out_copies(run, options, holder)
   command.copy_tests(run, tests)
   options.workspace, options.mode, options.read = workspace, "rw", { tests }
   local stamp = common.stamp(holder)
+  -- These stamps are older than those of the tests, so they settle with them.
+  local confirm_protected = contract.protected and watch_protected(run.suite, workspace)
   local tree = assert(cordon.snapshot.take(tests, common.limited(contract, { settle = true })))
-  return tests, run.suite.watch(holder, stamp, { [tests] = tree })
+  local confirm_tests = run.suite.watch(holder, stamp, { [tests] = tree })
+  return tests, function()
+    confirm_tests()
+    return confirm_protected and confirm_protected()
+  end
 end
 
 local function mount(run, options)

@@ -98,7 +98,7 @@ end
 ---@param contract cordon.check.Contract
 ---@return boolean
 function common.has_mounts(contract)
-  return contract.sandbox.isolation == "native"
+  return contract.sandbox.isolation == "native" or contract.sandbox.isolation == "container"
 end
 
 --- Refuses isolation `none` unless the caller vouches for a boundary around cordon.

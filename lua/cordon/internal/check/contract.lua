@@ -64,17 +64,20 @@ local function mentions(argv, placeholder)
 end
 
 -- A relative entry would find the candidate's programs in place of the runner.
-local function callers_path()
-  local entries = {}
-  for entry in (os.getenv "PATH" or ""):gmatch "[^:]+" do
+local function default_path(image)
+  local entries, path = {}, not image and os.getenv "PATH"
+  for _, variable in ipairs(image and image.env or {}) do
+    path = variable:match "^PATH=(.*)" or path
+  end
+  for entry in (path or ""):gmatch "[^:]+" do
     entries[#entries + 1] = entry:find "^/" and entry or nil
   end
   return entries[1] and table.concat(entries, ":") or DEFAULT_PATH
 end
 
 -- A malformed entry is named by its number, since any part of it might be a value.
-local function environment(input)
-  local env = { PATH = text("--path", input.path or callers_path()), LANG = "C.UTF-8" }
+local function environment(input, image)
+  local env = { PATH = text("--path", input.path or default_path(image)), LANG = "C.UTF-8" }
   if env.PATH == "" then
     refuse "--path is empty"
   end
@@ -105,7 +108,7 @@ end
 
 --- The sandbox options but `env`, whichever there are, in their normal form.
 ---@param given table
----@return table
+---@return table options, { id: string, env: string[] }? image
 function contract.sandbox(given)
   local isolation = require("cordon.internal.sandbox.settings").default_isolation()
   local options = { isolation = isolation, timeout = TIMEOUT }
@@ -122,15 +125,16 @@ function contract.sandbox(given)
       options[name] = sandbox_value(declared, value)
     end
   end
-  -- A name can come to mean another image, so the contract holds the digest.
-  if options.isolation == "container" then
-    local image, problem = require("cordon.internal.sandbox.container").inspect(options)
-    options.image = image and image.id or error(problem, 0)
-  end
   if options.net == "none" and options.isolation ~= "none" then
     options.net = nil
   end
-  return options
+  if options.isolation ~= "container" then
+    return options
+  end
+  -- A name can come to mean another image, so the contract holds the digest.
+  local image, problem = require("cordon.internal.sandbox.container").inspect(options)
+  options.image = image and image.id or error(problem, 0)
+  return options, image
 end
 
 local function command(what, argv)
@@ -219,10 +223,11 @@ end
 ---@param input table
 ---@return cordon.check.Contract
 function contract.of(input)
+  local sandbox, image = contract.sandbox(input.sandbox)
   local self = {
     argv = command("the command", input.argv),
-    env = environment(input),
-    sandbox = contract.sandbox(input.sandbox),
+    env = environment(input, image),
+    sandbox = sandbox,
     evidence = "exit",
     materialize = materializer(input),
     exclude = globs("exclude", input.exclude),

@@ -7,10 +7,21 @@ local fs = require "cordon.fs"
 
 local editable = {}
 
+local function is_granted(contract, path)
+  for _, grant in ipairs(common.concat(contract.sandbox.read, contract.sandbox.write)) do
+    if fs.contains(grant, path) then
+      return true
+    end
+  end
+  return false
+end
+
 local function virtualenvs(contract)
   local roots = {}
   for directory in (contract.env.PATH .. ":" .. fs.dirname(contract.argv[1])):gmatch "[^:]+" do
     local root = directory:match "^(/.+)/bin/*$"
+    -- A container has the image's directory of that name, unless it is granted the host's.
+    root = root and (not contract.sandbox.image or is_granted(contract, root)) and root or nil
     roots[#roots + 1] = root and fs.exists(root .. "/pyvenv.cfg") and fs.realpath(root) or nil
   end
   return common.set_of(roots) or {}
@@ -51,15 +62,6 @@ local function projects_in(roots)
   return common.set_of(projects) or {}
 end
 
-local function is_granted(contract, path)
-  for _, grant in ipairs(common.concat(contract.sandbox.read, contract.sandbox.write)) do
-    if fs.contains(grant, path) then
-      return true
-    end
-  end
-  return false
-end
-
 -- The project that holds the reference or the tests; failing that, the only one that is not
 -- granted as a dependency.
 local function choose(contract, projects, near)
@@ -96,8 +98,12 @@ function editable.add(contract, near)
   if not at then
     return
   elseif not common.has_mounts(contract) then
-    local message = "isolation %s cannot show the candidate at %s, so the original would be tested"
-    local hint = "use isolation native, or a virtualenv with no editable install"
+    local message = "isolation %s cannot show the candidate at %s"
+    local hint = "use isolation native or container"
+    if not contract.workspace_at then
+      message = message .. ", so the original would be tested"
+      hint = "use isolation native, or a virtualenv with no editable install"
+    end
     error(errors.usage("unenforceable", message:format(contract.sandbox.isolation, at), hint), 0)
   end
   local inside = {}

@@ -28,6 +28,8 @@ local task = require "cordon.task"
 ---@field result table
 ---@field candidate cordon.check.Candidate
 ---@field hidden string[] real paths
+---@field secrets string[] those of them that are the job's
+---@field destinations? table<string, true> what `result.network` lists
 ---@field tests? string a directory to show in place of the suite's tests
 
 ---@class cordon.Verdict
@@ -39,12 +41,13 @@ local task = require "cordon.task"
 ---@field candidate? string
 ---@field tests? { name: string, status: string }[]
 ---@field ["protected"]? cordon.ManifestChange[]
+---@field network? { host: string, port: integer, allowed: boolean }[]
 
 local VERDICT = { __nulls = { "candidate" } }
 local EMPTY_TREE = "cordon-tree-1\0"
 
-local function hidden_paths(suite, job)
-  local paths = suite:private_paths()
+local function secret_paths(job)
+  local paths = {}
   for _, path in ipairs(job.secrets or {}) do
     paths[#paths + 1] = fs.realpath(path)
   end
@@ -92,7 +95,8 @@ local function decide(run)
   end
   local confirm_suite = suite:verify(job.rehash)
   local candidate <close> = Candidate.new(suite)
-  run.candidate, run.hidden = candidate, hidden_paths(suite, job)
+  run.candidate, run.secrets = candidate, secret_paths(job)
+  run.hidden = common.concat(suite:private_paths(), run.secrets)
   prepare(run)
   local reason, message = examine(run)
   confirm_suite()

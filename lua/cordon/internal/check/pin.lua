@@ -191,6 +191,9 @@ function pin.summarize(input)
     common.refuse "--out and --tests are the same directory"
   end
   local suite = pin.into(root, contract, input)
+  if not input.reference then
+    require("cordon.internal.check.command").try_options(suite)
+  end
   suite:save()
   saved = true
   return summary(suite, input)

@@ -50,11 +50,16 @@ function Suite:seal()
   return self
 end
 
+--- Whether the tests hold what some command must not see: the cases, or all for a materializer.
+---@return boolean
+function Suite:keeps_back()
+  return self.contract.evidence == "io" or self.contract.materialize ~= nil
+end
+
 --- What no run may see: the suite, and the original tests where they hold what it keeps back.
 ---@return string[]
 function Suite:private_paths()
-  local keeps_back = self.contract.evidence == "io" or self.contract.materialize
-  return { self.root, keeps_back and self.origin or nil }
+  return { self.root, self:keeps_back() and self.origin or nil }
 end
 
 --- The record goes last, so a directory that has one is whole.

@@ -44,8 +44,14 @@ function sandbox.of(finding)
     end
   end
   if options.net == "host" or next(options.allow_host or {}) then
-    local hint = "start what the harness needs in its 'setup': it has a private loopback"
-    return nil, errors.usage("invalid", "a verification runs with no network", hint)
+    local flag = options.net == "host" and "--net host" or "--allow-host"
+    local hint = "start what the harness needs in its 'setup', on the sandbox's private loopback"
+    return nil, errors.usage("invalid", flag .. ": a verification runs with no network", hint)
+  elseif options.cache then
+    local message = "--cache would pass files from one run to the next"
+    return nil, errors.usage("invalid", message, "grant what the harness needs with --read")
+  elseif options.isolation == "none" then
+    require("cordon.report").notice "isolation none gives the runs your network and all your rights"
   end
   local debugs = allows_debug(options.allow_syscalls) or allows_debug(finding.oracle.allow_syscalls)
   if not debugs and type(options.env) ~= "function" then
@@ -59,7 +65,8 @@ end
 ---@param options cordon.SandboxOptions
 ---@return boolean
 function sandbox.keeps_runs_apart(options)
-  return options.isolation == "native" and not next(options.write or {})
+  local has_namespaces = options.isolation == "native" or options.isolation == "container"
+  return has_namespaces and not next(options.write or {})
 end
 
 return sandbox
