@@ -173,6 +173,35 @@ describe("a decision", function()
     expect(policy, "ask", { "git -c alias.p=push p", "env --novel echo" })
   end)
 
+  it("denies through the loader, and programs that start a shell or change the process", function()
+    local policy = load("allow", { deny = { "git push" } })
+    local strict = load("ask", { allow = { "git" } })
+    for _, wrapper in ipairs {
+      "/lib64/ld-linux-x86-64.so.2",
+      "/lib/ld-linux-aarch64.so.1 --library-path /lib",
+      "setarch x86_64",
+      "setarch x86_64 -R",
+      "setarch -R",
+      "linux64",
+      "nsenter -t 1 -m",
+      "fakeroot --",
+      "eatmydata",
+    } do
+      expect(policy, "deny", { wrapper .. " git push" })
+      expect(policy, "allow", { wrapper .. " git pull" })
+      expect(strict, "ask", { wrapper .. " git pull" })
+    end
+    expect(policy, "deny", {
+      { "script", "-qc", "git push", "/dev/null" },
+      { "script", "/dev/null", "--command=git push" },
+      { "su", "nobody", "-c", "git push" },
+      "runuser -u nobody -- git push",
+    })
+    expect(policy, "ask", { "script", { "su", "-c", "git pull" } })
+    expect(policy, "allow", { "./script build" })
+    expect(load("deny", { allow = { "script" } }), "allow", { { "script", "-c", "git pull" } })
+  end)
+
   it("does not let a rule that names a wrapper complete a deny", function()
     local layer = { allow = { "xargs git", "env git", "timeout 5 sh" } }
     local doubtful = { "xargs git", "env git -c alias.p=push p" }

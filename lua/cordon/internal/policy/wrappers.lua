@@ -67,11 +67,20 @@ local SPECS = {
   prlimit = { alter = "--as? --core? --cpu? --data? --fsize? --nofile? --nproc? --stack?" },
   strace = { alter = "-f -c -C -q -r -t -T -v -x -y -k -i -o= -e= -s= -P= -E= -a=" },
   ltrace = { alter = "-f -c -C -S -r -t -T -i -o= -e= -s= -l= -x= -a=" },
+  setarch = { alter = "-R --addr-no-randomize -3 --3gb -B --32bit -L -X -Z -v", idle = "--list" },
+  nsenter = { alter = "-t= --target= -a --all -m? -u? -i? -n? -p? -U? -C? -F", moves = true },
+  fakeroot = { alter = "-u --unknown-is-real -i= -s=", idle = "-v -h" },
+  eatmydata = { alter = "" },
+  ["ld.so"] = {
+    alter = "--library-path= --preload= --audit= --inhibit-cache --argv0=",
+    idle = "--list --verify",
+  },
   watch = { alter = "-n= --interval= -d? --differences? -t -b -e -g -c -p -x --exec" },
 }
 local SHELLS = { sh = true, bash = true, dash = true, ash = true, ksh = true, mksh = true }
 SHELLS.zsh, SHELLS.rbash = true, true
 local OTHER_SHELLS = { fish = true, csh = true, tcsh = true }
+local SHELL_STARTERS = { script = true, su = true, runuser = true }
 local SHELL_SETTINGS = " errexit nounset pipefail xtrace verbose noglob "
 local FIND_ACTIONS = { ["-exec"] = true, ["-execdir"] = true, ["-ok"] = true, ["-okdir"] = true }
 -- These run text as code, or can be made to through the name of an array's element.
@@ -150,7 +159,7 @@ local function add_particulars(inside, name, argv, seen)
     return script_parts(inside, argv[at + 1] or "")
   elseif name == "watch" and not (seen["-x"] or seen["--exec"]) then
     return script_parts(inside, table.concat(argv, " ", at))
-  elseif (name == "env" or name == "exec") and (seen["-a"] or seen["--argv0"]) then
+  elseif seen["--argv0"] or (name == "env" or name == "exec") and seen["-a"] then
     inside.unsure = "it gives a program another name"
   elseif name == "env" or name == "sudo" then
     inside.moves = (seen["-C"] or seen["-D"] or seen["--chdir"]) ~= nil
@@ -161,6 +170,10 @@ end
 local function open_plain(name, argv)
   local spec, seen = SPECS[name], {}
   local at = 2 ---@type integer?
+  -- Under its other names, such as linux64, the name is the architecture.
+  if name == "setarch" and argv[1]:find "setarch$" and (argv[2] or "-"):byte() ~= 45 then
+    at = 3
+  end
   while argv[at] and argv[at]:byte() == 45 and argv[at] ~= "--" do
     at = read_options(options_of(spec), argv, at, seen)
     if not at then
@@ -228,6 +241,23 @@ local function open_shell(name, argv)
   return inside
 end
 
+-- These take options anywhere, and start a shell whose language may not be the one read here.
+local function open_starter(name, argv)
+  local inside = unsure(name .. " starts a shell", true)
+  for at = 2, #argv do
+    local word = argv[at]
+    local script = word:match "^%-%-command=(.*)" or word:match "^%-[abd-z]*c(.*)"
+    script = (script == "" or word == "--command") and argv[at + 1] or script
+    if script then
+      return script_parts(inside, script)
+    elseif word == "--" and argv[at + 1] then
+      inside.parts[1] = { argv = slice(argv, at + 1) }
+    end
+  end
+  -- Many projects have a ./script of their own.
+  return not argv[1]:find "^[^/].*/script$" and inside or nil
+end
+
 local function open_find(_, argv)
   local inside, first = { parts = {}, alters = true, needs = 1, hole = "{}" }, nil
   for at = 2, #argv + 1 do
@@ -257,11 +287,18 @@ local function open_builtin(name, argv)
   end
 end
 
+local function family_of(name)
+  local is_loader = name:find "^ld%-.*%.so[.%d]*$" ~= nil
+  return is_loader and "ld.so" or name:match "^busybox" or name:match "^fakeroot" or name
+end
+
 local function opener_of(name)
   if SPECS[name] then
     return open_plain
   elseif SHELLS[name] then
     return open_shell
+  elseif SHELL_STARTERS[name] then
+    return open_starter
   elseif name == "find" then
     return open_find
   end
@@ -279,7 +316,7 @@ function wrappers.open(program, argv, in_shell)
   end
   -- The file's own name counts first, since a link to it can have any.
   for index = #program.names, 1, -1 do
-    local name = program.names[index]:match "^busybox" or program.names[index]
+    local name = family_of(program.names[index])
     if opener_of(name) then
       return opener_of(name)(name, argv)
     elseif OTHER_SHELLS[name] then
@@ -298,7 +335,7 @@ end
 ---@return boolean
 function wrappers.is(program)
   for _, name in ipairs(program.names) do
-    if opener_of(name) then
+    if opener_of(family_of(name)) then
       return true
     end
   end
