@@ -1,7 +1,7 @@
 # The program that builds and supervises sandboxes. It is static: it starts sooner, and it must
 # keep running after it has let go of the host's files.
 
-add_executable(cordon_filters host/tools/filters.c)
+add_executable(cordon_filters host/tools/filters.c host/tools/filter_rules.c)
 target_include_directories(cordon_filters PRIVATE host)
 target_link_libraries(cordon_filters PRIVATE PkgConfig::SECCOMP)
 add_custom_command(OUTPUT ${generated}/filters.inc

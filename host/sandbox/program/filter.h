@@ -1,4 +1,4 @@
-/* Loads the system-call filters that host/tools/filters.c compiled during the build. */
+/* Loads the system-call filters that host/tools/filter_rules.c compiled during the build. */
 
 #ifndef CD_SANDBOX_PROGRAM_FILTER_H
 #define CD_SANDBOX_PROGRAM_FILTER_H

@@ -27,7 +27,7 @@ typedef struct signature {
     bool writes;
 } signature;
 
-/* host/tools/filters.c names the same calls. */
+/* host/tools/filter_rules.c names the same calls. */
 static const signature signatures[] = {
     {SYS_openat, 0, 1, 2, false},          {SYS_newfstatat, 0, 1, ABSENT, false},
     {SYS_statx, 0, 1, ABSENT, false},      {SYS_faccessat, 0, 1, ABSENT, false},
