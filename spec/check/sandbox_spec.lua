@@ -93,7 +93,8 @@ end)
 describe("a protected file that no mount keeps", function()
   for name, base in pairs { landlock = LANDLOCK, none = NONE } do
     it("gives no verdict once the run has changed it, under isolation " .. name, function()
-      local reference = support.tree { ["grade.sh"] = "test -e answer", ["main.sh"] = "touch answer" }
+      local reference =
+        support.tree { ["grade.sh"] = "test -e answer", ["main.sh"] = "touch answer" }
       local input = { reference = reference, protect = "grade.sh" }
       input.argv = sh "sh main.sh; sh grade.sh"
       local suite = scene.suite(merged(base, input))

@@ -136,9 +136,11 @@ for _, isolation in ipairs { "native", "landlock" } do
       local root = support.tree { other = "CANARY" }
       local key = root .. "/key"
       assert.equal(0, support.cordon({ "signature", "keygen", "--no-password", "--key", key }).code)
-      for name, verdict in pairs { other = "confirmed", key = "not_confirmed", s = "not_confirmed" } do
+      local wanted = { other = "confirmed", key = "not_confirmed", s = "not_confirmed" }
+      for name, verdict in pairs(wanted) do
         local payload = ("grep -q . %s && echo CAN''ARY"):format(name)
-        local input = { isolation = isolation, sign = key, receipt = support.tmpdir() .. "/receipt" }
+        local input =
+          { isolation = isolation, sign = key, receipt = support.tmpdir() .. "/receipt" }
         input.spec = scene.file({ workspace = ".", payload = payload }, root .. "/s")
         assert.equal(verdict, assert(cordon.call("verify", input)).verdict, name)
       end

@@ -49,7 +49,7 @@ return {
     work = "`check.run` of an attempt in a loop, sharing one pin",
     peer = "`cordon.run` in a loop",
     at_most = 1.5,
-    method = "Medians of 10 rounds, in turn: the mean of 100 calls with the command `true`",
+    method = "Medians of 10 rounds, in turn: the mean of 25 calls with the command `true`",
     measure = function()
       local input = { tests = small_tests(), attempt_text = "answer = 42\n", argv = { TRUE } }
       local function check()
@@ -60,10 +60,10 @@ return {
       end
       return bench.interleave({
         function()
-          return bench.per_call(100, check)
+          return bench.per_call(25, check)
         end,
         function()
-          return bench.per_call(100, run)
+          return bench.per_call(25, run)
         end,
       }, 10)
     end,

@@ -4,6 +4,7 @@ local scene = require "check.scene"
 local support = require "support"
 
 local PYTHON = "/usr/bin/python3"
+local LANDLOCK = { isolation = "landlock" }
 local NONE = { isolation = "none", attest_sandboxed = true }
 
 local function path_with(program)
@@ -33,7 +34,7 @@ def test_add(a, b, total):
   local WRONG = { ["calc.py"] = "def add(a, b): return a - b\n" }
   local ARGV = { PYTHON, "-m", "pytest", "{tests}", "--junitxml={report}" }
 
-  for isolation, base in pairs { native = {}, landlock = { isolation = "landlock" }, none = NONE } do
+  for isolation, base in pairs { native = {}, landlock = LANDLOCK, none = NONE } do
     it("judges by its report under isolation " .. isolation, function()
       local input = { tests = support.tree(TESTS), reference = support.tree(RIGHT) }
       local check = pinned(scene.merged(base, input, { argv = ARGV, report = "junit" }))

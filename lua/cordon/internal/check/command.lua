@@ -11,7 +11,7 @@ local command = {}
 local WORKSPACE = "/workspace"
 local SPARE_HOME = "/cordon/home"
 local SHOWN_OUTPUT = 1 << 20
-local MOST_DESTINATIONS = 1024
+local MOST_DESTINATIONS = 2000
 local LIMITS = {
   timeout = "ran out of time",
   memory_limit = "passed the memory limit",
@@ -191,10 +191,11 @@ local function lay_out_copies(run, options, holder)
   local confirm_protected = contract.protected and watch_protected(run.suite, workspace)
   local tree = assert(cordon.snapshot.take(tests, common.limited(contract, { settle = true })))
   local confirm_tests = run.suite.watch(holder, stamp, { [tests] = tree })
-  return tests, function()
-    confirm_tests()
-    return confirm_protected and confirm_protected()
-  end
+  return tests,
+    function()
+      confirm_tests()
+      return confirm_protected and confirm_protected()
+    end
 end
 
 local function mount(run, options)
