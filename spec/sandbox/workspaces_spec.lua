@@ -114,6 +114,13 @@ describe("a command's workspace", function()
     assert.same({ "", 2 }, { output(result), #result.changes })
   end)
 
+  it("is none of the kernel's own directories", function()
+    for _, path in ipairs { "/proc", "/proc/sys", "/sys", "/dev" } do
+      local _, problem = cordon.run { argv = { "true" }, workspace = path, mode = "ro" }
+      assert.matches(path .. " is the kernel's", problem.message)
+    end
+  end)
+
   it("serves several commands before one commit", function()
     for _, mode in ipairs { "cow", "copy" } do
       local directory = support.tree(BEFORE)

@@ -18,6 +18,11 @@ local workspace = require "cordon.internal.workspace"
 local Site = {}
 Site.__index = Site
 
+local function is_the_kernels(path)
+  local top = path:match "^/([^/]+)"
+  return top == "proc" or top == "sys" or path == "/dev"
+end
+
 local function from_workspace(self, settings)
   local given = settings.workspace
   if not workspace.is(given) then
@@ -51,6 +56,9 @@ function Site.open(settings)
   end
   if self.source == "/" then
     problem = errors.usage("invalid", "/ cannot be a workspace", "grant it with --read /")
+  elseif self.source and is_the_kernels(self.source) then
+    local message = self.source .. " is the kernel's, and cannot be a workspace"
+    problem = errors.usage("invalid", message, "--workspace DIR names another")
   end
   if problem then
     return nil, problem
