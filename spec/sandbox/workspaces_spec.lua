@@ -108,6 +108,23 @@ describe("a command's workspace", function()
     assert.equal("mounted\nmounted\n", sandbox.with_mounts(mounts, script, project))
   end)
 
+  it("says why it is being copied, if that was not asked for and takes long", function()
+    support.mkdir(project .. "/mount")
+    support.write(
+      project .. "/slow.lua",
+      [[local store = require "cordon.internal.workspace.store"
+        local copy = store.copy
+        function store.copy(...)
+          require("cordon.task").sleep(1.2)
+          return copy(...)
+        end
+        assert(require("cordon").run { argv = { "true" }, workspace = ".", mode = arg[1] })]]
+    )
+    local script = "for mode in copy cow; do echo $mode; $CORDON slow.lua $mode 2>&1; done"
+    local said = sandbox.with_mounts("mount -t tmpfs none mount", script, project)
+    assert.matches("^copy\ncow\ncordon: copying .* takes no overlay", said)
+  end)
+
   it("can be written when it belongs to someone else", function()
     local result =
       sh("echo x >>Artistic; echo x >new", { workspace = "/usr/share/common-licenses" })

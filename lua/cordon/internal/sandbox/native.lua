@@ -11,6 +11,7 @@ local workspace = require "cordon.internal.workspace"
 local native = { offers = { allow_host = true, cache = true, watch = true } }
 
 local DEFAULT_SCRATCH, DEFAULT_PIDS = 4 << 30, 4096
+local QUIET_COPY_SECONDS = 1
 local SPARE_HOME, EMPTY_WORKSPACE, ATTACHMENTS = "/home/sandbox", "/workspace", "/cordon/"
 
 local function is_plain_place(path)
@@ -44,12 +45,21 @@ local function places(view, settings, site)
   return { workspace = directory, home = home, tmp = "/tmp" }
 end
 
+-- The user asked for a start that costs nothing, so a long one needs a word.
+local function explain_copy(source)
+  require("cordon.task").sleep(QUIET_COPY_SECONDS)
+  local message = "copying %s, since it takes no overlay here; --mode ro or rw needs no copy"
+  require("cordon.report").notice(message:format(source))
+end
+
 local function workspace_step(site, target)
   local source, problem = site.source, nil
   if site.mode == "rw" or site.mode == "ro" then
     local name = site.mode == "rw" and "write" or "read"
     return { name = name, target = target, source = source, flags = Plan.LENT }
   elseif site.mode == "copy" or not site.is_callers(source) then
+    local unasked = site.workspace.mode ~= "copy"
+    local _ <close> = unasked and require("cordon.task").start(explain_copy, source)
     source, problem = workspace.copy(site.workspace, system.stand_in())
     site.on_disk = true
     return source and { name = "write", target = target, source = source, disk = source }, problem
