@@ -19,7 +19,8 @@ static int find_again(const sandbox *self, int fd, const struct stat *status) {
         return -1;
     int place = open_without_links(AT_FDCWD, path);
     struct stat found;
-    if (fstat(place, &found) < 0 || found.st_dev != status->st_dev || found.st_ino != status->st_ino)
+    if (fstat(place, &found) < 0 || found.st_dev != status->st_dev ||
+        found.st_ino != status->st_ino)
         cd_close(&place);
     return place;
 }
@@ -36,7 +37,8 @@ void input_protect(sandbox *self, int *input) {
         return;
     if (self->stands_in)
         identity_lend(self, mount, status.st_uid, status.st_gid);
-    must(change_mount(mount, "", 0, &(mount_change){.set = MOUNT_IS_READ_ONLY}), "protect the input");
+    must(change_mount(mount, "", 0, &(mount_change){.set = MOUNT_IS_READ_ONLY}),
+         "protect the input");
     char name[32];
     snprintf(name, sizeof name, "self/fd/%d", mount);
     int copy = openat(self->proc, name, O_RDONLY | O_CLOEXEC);
