@@ -92,7 +92,7 @@ describe("cordon batch", function()
       ['[{"n":1}]'] = "is a JSON array",
       ['{\n"n":1\n}'] = "on several lines",
       ["\x1F\x8B\8"] = "is compressed",
-      [ '{"n":1}\r{"n":2}\r'] = "CR alone",
+      ['{"n":1}\r{"n":2}\r'] = "CR alone",
       ["\xFF\xFE{\0\0\xD8}\0\n\0"] = "invalid UTF-16LE",
     } do
       local scene = Scene.new(bytes)

@@ -51,10 +51,11 @@ describe("cordon batch --resume", function()
     local unshare = { support.need "unshare", "--map-root-user", "--mount" }
     local scene = Scene.new(Scene.numbers(40))
     local script = [[
-      mkdir disk && mount -t tmpfs -o size=16k none disk || exit 77
+      mkdir disk && mount -t tmpfs -o size=1m none disk || exit 77
+      head -c 1008K /dev/zero >disk/filler
       batch() { "$0" batch square.lua jobs.jsonl --results disk/out --pad 100 --jobs 1 "$@"; }
       batch; echo "status $?"; grep -c '}$' disk/out; : >ran
-      mount -o remount,size=1m disk && batch --resume >/dev/null && cp disk/out out.jsonl]]
+      rm disk/filler && batch --resume >/dev/null && cp disk/out out.jsonl]]
     table.move({ "sh", "-c", script, support.program }, 1, 4, 4, unshare)
     local run = support.run { argv = unshare, cwd = scene.path }
     if run.code == 77 or run.stderr:find "^unshare:" then

@@ -131,7 +131,8 @@ local function prepared_run()
 end
 
 local HUMANEVAL = "Medians of 7 whole batches each, in turn; the peer runs under `xargs -P`. "
-  .. "`PATH` has no toolchain. The suite is pinned within the time. All 164 pass, and all fail with their bodies emptied"
+  .. "`PATH` has no toolchain. The suite is pinned within the time. "
+  .. "All 164 pass, and all fail with their bodies emptied"
 
 return {
   {

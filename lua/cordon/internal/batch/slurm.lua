@@ -28,7 +28,8 @@ end
 
 -- Only the command line has signals to subscribe to. An embedder's own program is no cordon.
 local function program()
-  local path = task.context().subscribe_signals and fs.realpath "/proc/self/exe" or fs.which "cordon"
+  local path = task.context().subscribe_signals and fs.realpath "/proc/self/exe"
+    or fs.which "cordon"
   return path or error(errors.usage("not_found", "--slurm needs the program cordon on PATH"), 0)
 end
 
