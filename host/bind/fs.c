@@ -1,5 +1,6 @@
 /* cordon.core.fs: the calls on files that are quick enough to make on the loop. */
 
+#include "files/bare.h"
 #include "files/contents.h"
 #include "files/open.h"
 #include "runtime/bind.h"
@@ -65,6 +66,16 @@ static int fs_exists(lua_State *L) {
     struct stat status;
     int flags = lua_toboolean(L, 2) ? 0 : AT_SYMLINK_NOFOLLOW;
     lua_pushboolean(L, fstatat(AT_FDCWD, cd_check_text(L, 1), &status, flags) == 0);
+    return 1;
+}
+
+static int fs_is_empty(lua_State *L) {
+    lua_pushboolean(L, cd_directory_is_empty(cd_check_text(L, 1)));
+    return 1;
+}
+
+static int fs_prune(lua_State *L) {
+    lua_pushboolean(L, cd_directory_prune(cd_check_text(L, 1)));
     return 1;
 }
 
@@ -192,6 +203,7 @@ int cd_open_fs(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"open", fs_open},         {"stat", fs_stat},
         {"exists", fs_exists},     {"is_program", fs_is_program},
+        {"is_empty", fs_is_empty}, {"prune", fs_prune},
         {"mkdir", fs_mkdir},       {"rename", fs_rename},
         {"symlink", fs_symlink},   {"readlink", fs_readlink},
         {"chmod", fs_chmod},       {"realpath", fs_realpath},

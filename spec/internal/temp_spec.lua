@@ -47,6 +47,23 @@ describe("temporary directories", function()
     assert.same({}, support.list(usual))
   end)
 
+  it("go without a worker only if they are small and hold no files", function()
+    local core = require "cordon.core.fs"
+    local outside = support.tree { inner = {} }
+    local bare = support.tree { ["a/b/c"] = {}, ["a/link"] = support.link(outside) }
+    assert.same({ false, true }, { core.is_empty(bare), core.is_empty(bare .. "/a/b/c") })
+    assert.is_false(core.prune(bare .. "/a/link") or core.is_empty(bare .. "/absent"))
+    assert.is_true(core.prune(bare))
+    assert.same({ false, true }, { support.exists(bare), support.exists(outside .. "/inner") })
+    for _, entries in ipairs { { ["a/file"] = "x" }, { [("d/"):rep(40) .. "d"] = {} } } do
+      local directory = assert(fs.temp_dir())
+      support.make_tree(directory.path, entries)
+      assert.is_false(core.prune(directory.path))
+      assert(directory:close())
+      assert.same({}, support.list(usual))
+    end
+  end)
+
   it("go when their task is cancelled, or they are collected", function()
     task.deadline("2ms", function()
       local directory <close> = assert(fs.temp_dir())

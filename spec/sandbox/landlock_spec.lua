@@ -96,6 +96,19 @@ describe("isolation landlock", function()
     assert.equal("A  app.c\nnode\n", output(sh(script, { workspace = project })))
   end)
 
+  it("lists what a command adds to an empty workspace, or to none", function()
+    for _, workspace in ipairs { false, support.tmpdir() } do
+      local function changes(script)
+        return sh(script, { workspace = workspace or nil }).changes
+      end
+      assert.same({}, changes "touch ~/file $TMPDIR/file")
+      assert.same(
+        { { path = "a/file", kind = "added" }, { path = "b/", kind = "added" } },
+        changes "mkdir a b; touch a/file; chmod 0 a ."
+      )
+    end
+  end)
+
   it("finds toolchains from its private home, and keeps a cache", function()
     local home = support.tree {
       [".cargo/bin/rustup"] = support.executable "#!/bin/sh\ncd; cat .cargo/registry/name .cargo/cred*",

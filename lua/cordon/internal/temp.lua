@@ -131,7 +131,9 @@ function TempDir:close()
   end
   self.released = true
   local _ <close> = self.file
-  if scheduler.can_wait() then
+  if core.prune(self.path) then
+    return true
+  elseif scheduler.can_wait() then
     return require("cordon.task").shield(contents().remove, self.path, true)
   end
   return contents().remove(self.path, true)

@@ -44,7 +44,8 @@ function bench.bubblewrap(options)
 end
 
 local function timer_arguments(commands, rounds)
-  local argv = { support.compile "tests/bench/harness/timer.c", rounds }
+  local argv = append({}, commands.under or {})
+  append(argv, { support.compile "tests/bench/harness/timer.c", rounds })
   for _, each in ipairs(commands) do
     local words = process.argv_of(each)
     words[1] = assert(support.which(words[1]), words[1] .. " is not installed")
@@ -57,7 +58,8 @@ end
 --- Runs the commands in turn for `rounds` rounds, after a tenth as many to warm up, and gives for
 --- each {seconds, peak_kb}: medians. A command is a list of words, with `cwd` (by default an empty
 --- directory), `stdin_file`, and `code` (by default 0), the status with which every run must end.
---- To clean up between runs, add a command that does so and ignore its time.
+--- To clean up between runs, add a command that does so and ignore its time. The list may have
+--- `under`: the words of a program, such as setpriv, that starts the timer and is not timed.
 function bench.sample(commands, rounds)
   local warm_up = math.ceil(rounds / 10)
   local result = support.run { argv = timer_arguments(commands, warm_up + rounds), timeout = 1800 }

@@ -13,6 +13,7 @@ local workspace = require "cordon.internal.workspace"
 ---@field git_is_read_only? boolean that repository takes no overlay
 ---@field stubs string[] entries made in the workspace for attachments, which are no changes
 ---@field on_disk? boolean the workspace has been given a layer or a copy to hold changes
+---@field blank? string a directory that began empty, in place of a workspace; all in it is added
 ---@field package upper? cordon.core.Descriptor
 ---@field package owned table[]
 local Site = {}
@@ -99,12 +100,20 @@ end
 
 ---@return boolean
 function Site:may_have_changed()
-  return (self.upper or self.on_disk or self.git) ~= nil
+  return (self.upper or self.on_disk or self.blank or self.git) ~= nil
 end
 
 --- The workspace that holds the changes, if there are any.
 ---@return cordon.Workspace?, cordon.Error?
 function Site:changed()
+  if self.blank and not fs.is_empty(self.blank) then
+    local upper, problem = fs.open(self.blank, fs.PATH | fs.DIRECTORY | fs.NO_FOLLOW)
+    if not upper then
+      return nil, problem
+    end
+    self.blank = nil
+    self:adopt(upper)
+  end
   if self.upper then
     local problem = not self.workspace and self:fill_in()
     if problem then

@@ -7,8 +7,9 @@ local workspace = require "cordon.internal.workspace"
 local staging = {}
 
 local function place_workspace(settings, site, base, enforces)
-  if not site.source and not settings.export and settings.changes == false then
-    return base .. "/workspace", select(2, fs.mkdir(base .. "/workspace"))
+  if not site.source and not settings.export then
+    site.blank = base .. "/workspace"
+    return site.blank, select(2, fs.mkdir(site.blank))
   elseif
     site.source and (site.mode == "rw" or (site.mode == "ro" and enforces and not settings.attach))
   then

@@ -13,7 +13,7 @@ local changes = {}
 ---@field filled? boolean a directory that its contents stand for in reports
 ---@field reason? cordon.HoldReason why it is held back
 
-local SLICE = 2048
+local SLICE, SMALL_LEDGER = 2048, 1024
 
 --- Iterates over a list, forwards or backwards, and lets other tasks run now and then.
 ---@param list cordon.workspace.Change[]
@@ -60,7 +60,12 @@ function changes.scan(state)
   local layer, found, problem = store.layer(state), {}, nil
   if layer and not state.closed then
     local baseline = state.copy and state.baseline
-    found, problem = await.work(core.scan(state.path, layer, state.since, baseline, state.landed))
+    local work = core.scan(state.path, layer, state.since, baseline, state.landed)
+    if baseline and #baseline + #(state.landed or "") < SMALL_LEDGER then
+      found, problem = store.work_on(work, state.path, layer --[[@as string]])
+    else
+      found, problem = await.work(work)
+    end
   end
   -- A copy that was being removed meanwhile would pass for a list of deletions.
   if state.closed then

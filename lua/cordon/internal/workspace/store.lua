@@ -4,6 +4,7 @@ local await = require "cordon.internal.await"
 local core = require "cordon.core.workspace"
 local errors = require "cordon.errors"
 local fs = require "cordon.fs"
+local is_empty = require("cordon.core.fs").is_empty
 local scheduler = require "cordon.internal.scheduler"
 local task = require "cordon.task"
 
@@ -32,6 +33,19 @@ function store.layer(state)
   return state.copy and state.copy.path .. "/tree"
     or state.upper
     or state.layers and state.layers.path .. "/upper"
+end
+
+--- Does work on these directories: on the spot if all are empty, which is sooner than a worker.
+---@param work cordon.core.Work
+---@param ... string
+---@return any ...
+function store.work_on(work, ...)
+  for _, path in ipairs { ... } do
+    if not is_empty(path) then
+      return await.work(work)
+    end
+  end
+  return work:run()
 end
 
 local function give(path, owner)
@@ -118,7 +132,8 @@ function store.copy(state, owner)
       ready, failure = fs.mkdir(path .. "/tree", { mode = OWNER })
     end
     if ready then
-      ready, failure = await.work(core.copy(state.path, path .. "/tree", fs.dirname(path), owner))
+      local work = core.copy(state.path, path .. "/tree", fs.dirname(path), owner)
+      ready, failure = store.work_on(work, state.path)
       state.baseline = ready
     end
     return ready, failure
