@@ -12,11 +12,13 @@ end
 
 local kit = assert(loadfile(HERE .. "/kit.lua"))(HERE, blake2b_256)
 
+local reshape = dofile(HERE .. "/reshape.lua")
+
 describe("the fuzz target", function()
   for _, file in ipairs(support.list(HERE .. "/targets")) do
     local name = file:match "^(.*)%.lua$"
 
-    it(name .. " accepts its first seed, and finds nothing in any, whole or cut short", function()
+    it(name .. " accepts its first seed, and finds nothing in any, whole or changed", function()
       local target, directory = kit.target(name), support.tmpdir()
       support.chmod(directory, "700")
       kit.using(target, directory, function(try)
@@ -24,8 +26,10 @@ describe("the fuzz target", function()
         for _, seed in ipairs(target.seeds) do
           try(seed)
           try(seed:sub(1, #seed // 2))
+          for number = 1, 10 do
+            try(reshape(seed, number) or "")
+          end
         end
-        try ""
       end)
     end)
   end

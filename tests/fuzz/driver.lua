@@ -44,7 +44,9 @@ scheduler.start_job({}, function(results)
   end
 end, serve)
 
-return function(bytes)
+local function take_input(bytes)
   input = bytes
   arrived:set()
 end
+
+return take_input, dofile(here .. "/reshape.lua")

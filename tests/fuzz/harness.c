@@ -8,10 +8,13 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-/* NOLINTBEGIN(readability-identifier-naming): libFuzzer calls these by name */
+/* NOLINTBEGIN(readability-identifier-naming): libFuzzer's names */
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t room, unsigned seed);
+size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size, size_t room);
 /* NOLINTEND(readability-identifier-naming) */
 
 typedef struct input {
@@ -20,7 +23,7 @@ typedef struct input {
 } input;
 
 static cordon_host *host;
-static int take_input = LUA_NOREF;
+static int take_input = LUA_NOREF, reshape = LUA_NOREF;
 static bool is_idle;
 
 /* libFuzzer clears this section before each input, and reads it as coverage afterwards. */
@@ -61,7 +64,7 @@ static int checksum(lua_State *L) {
     return 1;
 }
 
-/* Calls driver(directory, done, checksum, arguments), and keeps the function that it returns. */
+/* Calls driver(directory, done, checksum, arguments), and keeps the functions that it returns. */
 static int load_driver(lua_State *L) {
     char **argv = lua_touserdata(L, 1);
     if (luaL_loadfile(L, CORDON_FUZZ_DIR "/driver.lua") != LUA_OK)
@@ -74,7 +77,8 @@ static int load_driver(lua_State *L) {
         lua_pushstring(L, argv[i]);
         lua_rawseti(L, -2, i);
     }
-    lua_call(L, 4, 1);
+    lua_call(L, 4, 2);
+    reshape = luaL_ref(L, LUA_REGISTRYINDEX);
     take_input = luaL_ref(L, LUA_REGISTRYINDEX);
     return 0;
 }
@@ -121,4 +125,23 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     previous_line = 0;
     run(start_input, &(input){bytes, size});
     return 0;
+}
+
+/* A quarter of the mutations are offered to reshape.lua first. */
+size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t room, unsigned seed) {
+    if (seed % 4 != 0)
+        return LLVMFuzzerMutate(bytes, size, room);
+    lua_State *L = host->L;
+    lua_rawgeti(L, LUA_REGISTRYINDEX, reshape);
+    lua_pushlstring(L, (const char *)bytes, size);
+    lua_pushinteger(L, seed);
+    if (lua_pcall(L, 2, 1, 0) != LUA_OK)
+        fail(lua_tostring(L, -1));
+    size_t length = 0;
+    const char *text = lua_tolstring(L, -1, &length);
+    bool fits = text && length <= room;
+    if (fits)
+        memcpy(bytes, text, length);
+    lua_pop(L, 1);
+    return fits ? length : LLVMFuzzerMutate(bytes, size, room);
 }

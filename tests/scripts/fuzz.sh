@@ -33,7 +33,7 @@ quietly cmake --build build-fuzz --parallel "$(nproc)" --target cordon_fuzz cord
   die "cannot build build-fuzz/"
 
 # Lua frees later than it allocates, so leaks are looked for once, when the host has closed.
-limits=(-max_len=4096 -timeout=60 -rss_limit_mb=768 -detect_leaks=0)
+limits=(-max_len=4096 -len_control=20 -timeout=60 -rss_limit_mb=768 -detect_leaks=0)
 export ASAN_OPTIONS=${ASAN_OPTIONS:-quarantine_size_mb=32:malloc_context_size=8}
 export UBSAN_OPTIONS=${UBSAN_OPTIONS:-print_stacktrace=1}
 
