@@ -7,6 +7,7 @@ local VALUES = assert(json.decode [=[[
   null, true, false, 0, -1, 1.5, 9223372036854775807, 1e308, 1e400,
   "", "a", "\u0000", "..", "/", "%", "[", "é\n", [], {}, [null], [""], [[]], [{}], {"": 1}
 ]]=])
+local NAMES = { "", "\0", "..", "%", "é\n" }
 
 -- Gives each member of each array and object as { container, key }.
 local function members(value, list)
@@ -39,6 +40,10 @@ local function change(text)
     container[key] = json.copy(other[other_key])
   elseif choice == 3 and type(key) == type(other_key) then
     container[math.type(key) and #container + 1 or other_key] = json.copy(other[other_key])
+  elseif choice == 4 and type(key) == "string" then
+    local value = container[key]
+    container[key] = nil
+    container[pick(NAMES)] = value
   else
     container[key] = pick(VALUES)
   end

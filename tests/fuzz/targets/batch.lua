@@ -17,7 +17,10 @@ end
 local function try(bytes, directory)
   local path, count = kit.write(directory .. "/lines.jsonl", bytes), 0
   kit.raising(read_jobs, path)
-  local size = kit.raising(record.each, path, function()
+  local size = kit.raising(record.each, path, function(entry)
+    for file in pairs(entry._batch.files or {}) do
+      record.stamp(file)
+    end
     count = count + 1
   end)
   assert(not size or not bytes:find("\n", size + 1, true), "a whole line would be cut off")
@@ -29,6 +32,7 @@ return {
   try = try,
   seeds = {
     RESULTS,
+    '{"id":1,"_batch":{"version":1,"files":{"a":"1:2"}}}\n',
     RESULTS .. '{"id":4,"_ba',
     kit.fixture "batch-1/jobs.jsonl",
     "\255\254{\0}\0\r\0\n\0",
