@@ -18,5 +18,5 @@ end
 
 return {
   try = try,
-  seeds = { "# a\r\nexport A = b c  # d\nB=\"e\\n\\\"\nf\"\nC='g' \nD=`h`\nE=#i\n", 'A="b' },
+  seeds = { '# a\r\nexport A = b c  # d\nB="e\\n\\"\nf"\nC=\'g\' \nD=`h`\nE=#i\n', 'A="b' },
 }

@@ -13,12 +13,16 @@ local function try_file(bytes)
   return (public or secret) ~= nil
 end
 
--- The input is also tried as what the base64 of each kind of file holds.
+local PEM = "-----BEGIN %s KEY-----\n%s\n-----END %s KEY-----\n"
+
+-- An input that starts as minisign's fields or as DER does is put in the base64 of a file.
 local function try(bytes)
   local body = encoding.base64(bytes)
-  try_file("untrusted comment: key\n" .. body .. "\n")
-  for _, label in ipairs { "PUBLIC KEY", "PRIVATE KEY" } do
-    try_file(("-----BEGIN %s-----\n%s\n-----END %s-----\n"):format(label, body, label))
+  if bytes:find "^Ed" then
+    return try_file("untrusted comment: key\n" .. body .. "\n")
+  elseif bytes:find "^\48" then
+    local label = #bytes < 128 and "PUBLIC" or "PRIVATE"
+    return try_file(PEM:format(label, body, label))
   end
   return try_file(bytes)
 end

@@ -1,4 +1,4 @@
--- The configuration files of MCP clients: an entry is read, and edited in place. Nothing is started.
+-- The configuration files of MCP clients: an entry is read, and edited in place.
 
 local kit = ...
 local config = require "cordon.internal.mcp.config"
@@ -28,7 +28,7 @@ return {
   seeds = {
     '{"mcpServers":{"a":{"command":"~/s","args":[1,"${cwd}${/}${NO_SUCH:-b}"],"cwd":"d",'
       .. '"env":{"A":"${input:i}","B":null}}},"inputs":[{"id":"i","default":"c"}]}',
-    '\239\187\191{\r\n\t// mine\r\n\t"servers": {\r\n\t\t"a": {\r\n\t\t\t"type": "http", /* b */\r\n'
+    '\239\187\191{\r\n\t// mine\r\n\t"servers": {\r\n\t\t"a": {\r\n\t\t\t"type": "http", /**/\r\n'
       .. '\t\t\t"url": "http://a.test/",\r\n\t\t\t"headers": { "A": "b" },\r\n\t\t},\r\n\t}\r\n}',
     '{"projects":{"/p":{"mcpServers":{"a":{"command":"s","cwd":"${env:NO_SUCH:-d}"}}}}}',
   },

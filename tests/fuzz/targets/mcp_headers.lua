@@ -14,7 +14,11 @@ local function try(bytes)
   local parameters, fault = headers.parameters(tool)
   assert(parameters or type(fault) == "string", "a refusal without a reason")
   local fields = {}
-  headers.mirror(fields, rpc.request(1, "tools/call", { name = tool.name, arguments = arguments }), tool)
+  headers.mirror(
+    fields,
+    rpc.request(1, "tools/call", { name = tool.name, arguments = arguments }),
+    tool
+  )
   for name, value in pairs(fields) do
     assert(name:find "^[%w!#$%%&'*+.^_`|~-]+$" and value:find "^[\t -~]*$", "a malformed header")
   end
