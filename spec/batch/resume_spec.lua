@@ -131,6 +131,7 @@ describe("cordon batch --resume", function()
     for text, code in pairs {
       ["my notes"] = "corrupt",
       ['{"id":1}\n'] = "corrupt",
+      ['{"id":1,"_batch":{"version":1,"files":{"\\u0000":"1:2"}}}\n'] = "corrupt",
       ['{"id":1,"_batch":{"version":2}}\n'] = "too_new",
     } do
       scene:write("out.jsonl", text)

@@ -260,6 +260,12 @@ describe("a stored suite", function()
       assert.equal(code, problem.code)
       assert.matches("suite.json", problem.message)
     end
+    local stored = cordon.json.decode(text)
+    for _, origin in ipairs { 1, false, "", "/a\0" } do
+      stored.data.origin = origin
+      support.write(suite .. "/suite.json", cordon.json.encode(stored))
+      assert.equal("state_corrupt", select(2, scene.run { suite = suite }).code)
+    end
     assert.equal("not_a_suite", select(2, scene.run { suite = support.tmpdir() }).code)
   end)
 end)

@@ -118,6 +118,26 @@ describe("a client's configuration", function()
     assert.equal(dotenv .. ":2: expected NAME=VALUE", failure(entry(written)))
   end)
 
+  it("reads an envFile whose value is mostly blanks", function()
+    local value = "a" .. (" "):rep(1000000) .. "b"
+    local values = require("cordon.internal.mcp.config.env_file").read(write("A=" .. value .. " "))
+    assert.is_true(values.A == value)
+  end)
+
+  it("refuses a NUL wherever it would reach a path or a command", function()
+    local load = require("cordon.internal.mcp.config").load
+    local server = '{"inputs":[{"id":"i","default":"\\u0000"}],"servers":{"a":{"command":"x",%s}}}'
+    for text, code in pairs {
+      [server:format '"cwd":"\\u0000"'] = "invalid_config",
+      [server:format '"envFile":"\\u0000"'] = "invalid_config",
+      [server:format '"args":["${input:i}"]'] = "invalid_config",
+      ['{"projects":{"\\u0000":{"mcpServers":{"a":{"command":"x"}}}}}'] = "unknown_server",
+    } do
+      assert.equal(code, select(2, pcall(load, write(text), "a")).code)
+    end
+    assert.same({ "x", "y" }, load(write(server:format '"args":["y"]'), "a").argv)
+  end)
+
   it("reads a URL with its headers, however the transport is named", function()
     for _, kind in ipairs { "http", "streamable-http", "streamableHttp", "sse", json.null } do
       local written =

@@ -103,6 +103,7 @@ describe("loading mods", function()
       [named:format '"capabilities":{"program":[]}'] = "did you mean 'programs'",
       [named:format '"capabilities":{"paths":["/etc"]}'] = "the name of a path",
       [named:format '"capabilities":{"recipes":[1]}'] = "each entry of 'recipes'",
+      [named:format '"main":"\\u0000"'] = "'main' must be a path",
       [named:format '"main":"../outside.lua"'] = "no Lua file ../outside.lua",
     } do
       local files = { ["m/mod.json"] = text, ["m/main.lua"] = "", ["outside.lua"] = "" }

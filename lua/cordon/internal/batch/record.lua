@@ -60,6 +60,15 @@ function record.stamp(path)
   return status and status.kind == "file" and ("%d:%d"):format(status.size, status.mtime_ns) or nil
 end
 
+local function are_stamps(files)
+  for path, stamp in pairs(files) do
+    if path:find "\0" or type(stamp) ~= "string" then
+      return false
+    end
+  end
+  return true
+end
+
 local function is_record(value)
   if json.type(value) ~= "object" or json.type(value._batch) ~= "object" then
     return false
@@ -68,7 +77,7 @@ local function is_record(value)
   return math.type(note.version) == "integer"
     and (type(value.id) == "string" or math.type(value.id) == "integer")
     and (note.exit == nil or math.type(note.exit) == "integer" and type(note.verdict) == "string")
-    and (note.files == nil or json.type(note.files) == "object")
+    and (note.files == nil or json.type(note.files) == "object" and are_stamps(note.files))
 end
 
 local function refuse(code, path, number, fault, hint)

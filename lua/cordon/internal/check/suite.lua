@@ -20,8 +20,9 @@ Suite.__index = Suite
 local TREES = { "tests", "protected" }
 
 local function is_valid(data)
-  local contract = data.contract
+  local contract, origin = data.contract, data.origin
   return type(data.manifest) == "string"
+    and (origin == nil or type(origin) == "string" and origin:find "^/[^\0]*$")
     and type(contract.tests) == "string"
     and type(contract.evidence) == "string"
     and type(contract.sandbox.timeout) == "number"

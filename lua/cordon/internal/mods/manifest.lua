@@ -133,6 +133,8 @@ local function check(given)
     refuse("it needs a '%s'", given.name and "version" or "name")
   elseif not numbers_of(given.version) then
     refuse("'version' must be like \"1.2.0\", not %s", json.encode(given.version))
+  elseif given.main and given.main:find "\0" then
+    refuse("'main' must be a path, not %s", json.encode(given.main))
   end
   check_name(given.name, "'name'")
   return {

@@ -15,7 +15,7 @@ local function read_value(text, from)
   if not quote then
     local line, after = text:match("^([^\n]*)()", from)
     local comment = line:find "[ \t]#" or line:find "^#" and text:find("^[ \t]", from - 1) and 1
-    return line:sub(1, (comment or 0) - 1):match "^(.-)%s*$", after
+    return line:sub(1, (comment or 0) - 1):match "^.*%S" or "", after
   end
   local at = from + 1
   while true do

@@ -56,7 +56,9 @@ local function sections_of(document)
     add(keys)
   end
   for project in json.pairs(object_at(document, { "projects" }) or {}) do
-    add({ "projects", project, "mcpServers" }, project)
+    if not project:find "\0" then
+      add({ "projects", project, "mcpServers" }, project)
+    end
   end
   -- The file of a Claude Code plugin may be the map itself.
   if not sections[1] and json.type(document) == "object" then

@@ -123,7 +123,11 @@ function Variables:expand(text)
     pieces[#pieces + 1] = value_of(self, braced:sub(2, -2)) or ("$" .. braced)
     from = after
   end
-  return table.concat(pieces) .. text:sub(from)
+  local expanded = table.concat(pieces) .. text:sub(from)
+  if expanded:find "\0" then
+    error(errors.usage("invalid_config", self.where .. " has a NUL in a path or a variable"), 0)
+  end
+  return expanded
 end
 
 --- As `expand`, for a path: `~` is the home directory, and a relative one is in the project.
