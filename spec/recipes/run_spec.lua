@@ -122,7 +122,8 @@ describe("cordon run", function()
       local result = support.cordon { "run", "--", "sh", "-c", script, home, cwd = here, env = env }
       assert.same({ 0, "FILE" }, { result.code, result.stdout })
     end
-    local result = support.cordon { "run", "--", "cat", here .. "/file", cwd = here, env = { PWD = here } }
+    local result =
+      support.cordon { "run", "--", "cat", here .. "/file", cwd = here, env = { PWD = here } }
     assert.equal("FILE", result.stdout)
   end)
 

@@ -280,7 +280,8 @@ describe("the sandbox's files", function()
       [[require("cordon.internal.sandbox.system").kernel.landlock_abi = tonumber(arg[1])
         assert(require("cordon").run { argv = { "sh", "-c", arg[2] }, stdio = "inherit" })]]
     )
-    local change = "chmod 666 /dev/stdin; truncate -s 5 /dev/stdin; read l; echo $l; tail -n1 /dev/stdin"
+    local change =
+      "chmod 666 /dev/stdin; truncate -s 5 /dev/stdin; read l; echo $l; tail -n1 /dev/stdin"
     local script = '{ read first; "$0" "$1" "$2" "$3"; cat; } <"$4"; stat -c %a "$4"'
     for _, abi in ipairs { "1", "2", "this kernel's" } do
       local result = support.run { "sh", "-c", script, support.program, recipe, abi, change, path }

@@ -130,7 +130,9 @@ function View:grant(path, writable)
   end
   local holder = not writable and writable_around(self, real)
   if writable or holder or not self:has(real) then
-    local flags = Plan.LENT | (writable and Plan.CONNECT or 0) | (holder == "write" and Plan.PINNED or 0)
+    local flags = Plan.LENT
+      | (writable and Plan.CONNECT or 0)
+      | (holder == "write" and Plan.PINNED or 0)
     self:show { name = writable and "write" or "read", target = real, source = real, flags = flags }
   end
   if path ~= real then
