@@ -37,6 +37,8 @@ foreach(list_file IN LISTS native_plugins)
   add_subdirectory(${folder})
 endforeach()
 
+include(cmake/Packaging.cmake)
+
 if(CORDON_TESTS)
   enable_testing()
   add_subdirectory(tests)

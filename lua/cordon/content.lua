@@ -1,10 +1,9 @@
 -- Blocks of MCP content, for the `content` field of a recipe's result.
 
 local base64 = require "cordon.base64"
+local blocks = require("cordon.internal.serve.blocks").made
 
 local content = {}
-
-local blocks = setmetatable({}, { __mode = "k" })
 
 local function block(fields, ...)
   for index = 1, select("#", ...) do
@@ -58,21 +57,6 @@ function content.resource(uri, bytes, media_type)
     resource.blob = encoded(bytes)
   end
   return fields
-end
-
---- Whether `value` is a list of one or more blocks that this module made.
----@param value any
----@return boolean
-function content.is_list(value)
-  if type(value) ~= "table" then
-    return false
-  end
-  for _, item in pairs(value) do
-    if not blocks[item] then
-      return false
-    end
-  end
-  return value[1] ~= nil
 end
 
 return content

@@ -1,9 +1,12 @@
 local installation = require "support.installation"
 local support = require "support"
 
-describe("a build with plain CMake and its defaults", function()
-  it("installs a program that works after the checkout is deleted", function()
-    local checkout, prefix = support.copy_checkout(), support.tmpdir()
+describe("a build from a fresh clone, with plain CMake and its defaults,", function()
+  it("installs a program that works after the checkout is deleted #slow", function()
+    local origin, checkout, prefix = support.copy_checkout(), support.tmpdir(), support.tmpdir()
+    local commit = "git -c user.name=Test -c user.email=test@example.com commit -qm all"
+    support.output { "sh", "-ec", "git init -q; git add -A; " .. commit, cwd = origin }
+    support.output { "git", "clone", "-q", "file://" .. origin, checkout }
     for _, argv in ipairs {
       { "cmake", "-S", ".", "-B", "B" },
       { "cmake", "--build", "B", "--parallel", require("cordon.task").cores() },
@@ -13,5 +16,6 @@ describe("a build with plain CMake and its defaults", function()
     end
     support.remove(checkout)
     installation.prove(prefix, {})
+    installation.tour(prefix)
   end)
 end)

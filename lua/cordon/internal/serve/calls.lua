@@ -79,8 +79,7 @@ local function failure(problem)
 end
 
 local function split_content(result)
-  local content = package.loaded["cordon.content"]
-  if not (content and content.is_list(result.content)) then
+  if not require("cordon.internal.serve.blocks").is_list(result.content) then
     return result
   end
   local rest = {}
