@@ -11,7 +11,9 @@ local check = require("cordon.internal.options").check
 ---@field records integer how many are intact, from the start
 ---@field hash string of the last of those
 ---@field line? integer the first that is wrong
----@field problem? "altered"|"missing"
+---@field problem? "altered"|"missing"|"bad_signature"
+---@field signed? integer added by `audit verify --head`: how many the head covers
+---@field receipt? any added by `audit sign`
 ---@field detail? string
 
 local audit = {}

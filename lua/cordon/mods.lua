@@ -268,7 +268,8 @@ Mods.__close = Mods.close
 --- Signs every file of the mod in `folder`, in its mod.sig.
 ---@param folder string
 ---@param key cordon.SecretKey
----@return { name: string, version: string, files: integer, signature: string }?, cordon.Error?
+---@return table? signed with `name`, `version`, `files` and `signature`
+---@return cordon.Error?
 function mods.sign(folder, key)
   local Contents, fs = require "cordon.internal.mods.contents", require "cordon.fs"
   local real, problem = fs.realpath(folder .. "/")

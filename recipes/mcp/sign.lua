@@ -15,7 +15,7 @@ local function sign_all(document, key, how)
   end
   for _, tool in ipairs(tools) do
     local schema = json.type(tool) == "object" and tool.inputSchema
-    local signed = assert(cordon.mcp.sign(schema, key, how))
+    local signed = assert(cordon.mcp.sign(schema --[[@as table]], key, how))
     tool.inputSchema = signed
   end
   return document

@@ -109,7 +109,7 @@ end
 
 --- The options in a recipe's input.
 ---@param input table
----@return cordon.mcp.Options
+---@return table options for any function of `cordon.mcp`
 function server.options(input)
   local options = { sandbox = input.sandbox }
   for _, declared in ipairs(server.inputs) do
