@@ -43,6 +43,7 @@ local check = require("cordon.internal.options").check
 
 ---@class cordon.mcp.ApproveOptions: cordon.mcp.Options
 ---@field tools? string[]
+---@field capabilities? table
 ---@field confirm? fun(review: string): boolean?, cordon.Error?
 
 ---@class cordon.mcp.Approval
@@ -64,7 +65,7 @@ end
 
 local AMOUNT = "number|string"
 local REQUEST = { timeout = AMOUNT, arg = "table", on_progress = "function" }
-local APPROVE = shape { tools = "table", confirm = "function" }
+local APPROVE = shape { tools = "table", capabilities = "any", confirm = "function" }
 local CALL = shape {
   tool = "string",
   args = "any",

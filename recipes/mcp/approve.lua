@@ -13,7 +13,8 @@ end
 
 return cordon.recipe {
   summary = "Review an MCP server's tools and let them run",
-  description = "Records the exact definitions, so that a later change blocks the tool again.",
+  description = "Records the exact definitions, so that a later change blocks the tool again. "
+    .. "--timeout (30s) covers the listing, and not your answer.",
   examples = {
     "cordon mcp approve -- node server.js",
     "cordon mcp approve --yes --tool echo --provider demo -- node server.js",
@@ -21,12 +22,18 @@ return cordon.recipe {
   input = cordon.mcp.inputs {
     { "yes", type = "boolean", help = "approve without asking" },
     { "tool", repeated = true, placeholder = "NAME", help = "approve only this tool" },
+    {
+      "capabilities",
+      type = "json",
+      help = "review the tools as a client with these capabilities gets them",
+    },
   },
-  sandbox = { timeout = "30s" },
+  sandbox = {},
 
   run = function(input)
     local options = cordon.mcp.options(input)
     options.tools, options.confirm = input.tool, not input.yes and ask or nil
+    options.capabilities = input.capabilities
     return cordon.mcp.approve(options)
   end,
 

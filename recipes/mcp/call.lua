@@ -50,7 +50,7 @@ end
 return cordon.recipe {
   summary = "Call a verified tool of a confined MCP server",
   description = "Exits 1 if the tool reports an error or does not exist, 3 if the server fails or "
-    .. "stalls, and 4 if the tool is neither signed nor approved.",
+    .. "stalls, and 4 if the tool is neither signed nor approved. --timeout (30s) covers it all.",
   examples = {
     "cordon mcp call echo --arg message=hello -- node server.js",
     'cordon mcp call convert --args \'{"to":"b.pdf"}\' --input a.md --output b.pdf -- ./server',
@@ -78,7 +78,7 @@ return cordon.recipe {
     { "max_file_size", type = "size", default = "8M", help = "for each input and output" },
     { "max_files", type = "integer", min = 0, default = 32, help = "inputs and outputs together" },
   },
-  sandbox = { timeout = "30s" },
+  sandbox = {},
 
   run = function(input, call)
     local result, problem = cordon.mcp.call(options_of(input, call))

@@ -10,12 +10,13 @@ end
 
 return cordon.recipe {
   summary = "List an MCP server's tools and whether each may run",
+  description = "Starts the server confined and with no files, for at most --timeout (30s).",
   examples = {
     "cordon mcp list -- node server.js",
     "cordon mcp list --config .mcp.json --server memory",
   },
   input = cordon.mcp.inputs(),
-  sandbox = { timeout = "30s" },
+  sandbox = {},
 
   run = function(input)
     return cordon.mcp.list(cordon.mcp.options(input))

@@ -28,6 +28,30 @@ describe("cordon mcp", function()
     assert.same({ 0, "hi\n", "" }, { result.code, result.stdout, result.stderr })
   end)
 
+  it("keeps a long deadline in that command, and leaves a short one out", function()
+    local function hint(timeout)
+      return fixture.cordon({ "call", "echo", "--timeout", timeout }).stderr
+    end
+    assert.matches("approve %-%-timeout 120 %-%- ", hint "2m")
+    assert.matches("approve %-%- ", hint "29s")
+  end)
+
+  it("goes by the deadline of a wrapped entry, unless one is given", function()
+    local args = { "mcp", "wrap", "--timeout", "0", "--trust", "off", "--" }
+    table.move(fixture.argv(), 1, 4, #args + 1, args)
+    local text = json.encode { servers = { a = { command = "cordon", args = args } } }
+    local file = support.write(support.tmpdir() .. "/mcp.json", text)
+    for _, command in ipairs { { "list" }, { "call", "act" }, { "approve", "--yes" } } do
+      local function run(...)
+        local words = { "mcp", command[1], "--config", file, "--server", "a", ... }
+        words[#words + 1] = command[2]
+        return support.cordon(words)
+      end
+      assert.matches("timed out after 0 s", run().stderr)
+      assert.equal(0, run("--timeout", "30s").code)
+    end
+  end)
+
   it("leaves secrets out of that command", function()
     local result = fixture.cordon { "call", "echo", "--env", "API_TOKEN=hunter2" }
     assert.matches("%-%-env API_TOKEN %-%-", result.stderr)

@@ -51,6 +51,16 @@ describe("the official client through cordon mcp wrap", function()
     end)
   end
 
+  it("sees the tools that server-everything keeps for capable clients", function()
+    environment.CAPABILITIES = '{"roots":{},"sampling":{},"elicitation":{}}'
+    finally(function()
+      environment.CAPABILITIES = nil
+    end)
+    local server, call = official "everything", { "v1", "echo", '{"message":"hé"}' }
+    assert.matches("trigger-sampling-request", json.encode(use(call, server).tools), 1, true)
+    check(call, joined({ "--" }, server), server, "Echo: hé")
+  end)
+
   for _, mode in ipairs { "2026-07-28", "auto" } do
     it("uses a stateless-only server in the mode " .. mode, function()
       local server = { "node", HERE .. "/mcp/stateless.cjs" }

@@ -7,7 +7,8 @@ const { StdioClientTransport } = require(mode === "v1" ? `${root}/stdio.js` : `$
 
 async function main() {
   const versionNegotiation = { mode: mode.startsWith("2") ? { pin: mode } : mode };
-  const client = new Client({ name: "interop", version: "1" }, { versionNegotiation });
+  const capabilities = JSON.parse(process.env.CAPABILITIES ?? "{}");
+  const client = new Client({ name: "interop", version: "1" }, { versionNegotiation, capabilities });
   await client.connect(new StdioClientTransport({ command, args, env: process.env }));
   const seen = { instructions: client.getInstructions(), progress: 0 };
   seen.tools = (await client.listTools()).tools;

@@ -6,6 +6,19 @@ local errors = require "cordon.errors"
 local invocation = require "cordon.internal.mcp.invocation"
 local json = require "cordon.json"
 local log = require "cordon.internal.mcp.log"
+local task = require "cordon.task"
+
+-- All that the revisions let a client declare.
+local CAPABLE = {
+  roots = { listChanged = true },
+  sampling = { context = {}, tools = {} },
+  elicitation = { form = {}, url = {} },
+  tasks = {
+    list = {},
+    cancel = {},
+    requests = { sampling = { createMessage = {} }, elicitation = { create = {} } },
+  },
+}
 
 local function choose(judgement, names)
   local chosen = {}
@@ -72,15 +85,42 @@ local function sort_out(rules, chosen, result)
   return pending
 end
 
-local function inspect(self)
-  assert(self:open())
+local function inspect(self, rules)
+  assert(self:open(rules))
   return { rules = self.trust, judgement = assert(self:judge { review = true }) }
 end
 
+local function inspect_as(server, capabilities, seconds, rules)
+  local view = setmetatable(
+    { capabilities = capabilities, timeout = seconds },
+    { __index = server }
+  )
+  return invocation.run(view --[[@as cordon.mcp.Server]], inspect, rules)
+end
+
+-- Some tools are offered only to clients with a capability, and some only to those without. A
+-- server hears of them once, so each kind takes a start. If the second fails, its tools stay blocked.
+local function survey(server, capabilities)
+  local deadline = task.now() + server.timeout
+  local seen = assert(inspect_as(server, capabilities, server.timeout))
+  local judgement, left = seen.judgement, math.max(0, deadline - task.now())
+  local other = not capabilities and inspect_as(server, CAPABLE, left, seen.rules)
+  if other and other.judgement.instructions == judgement.instructions then
+    for _, verdict in ipairs(other.judgement.tools) do
+      if not judgement.by_name[verdict.name] then
+        judgement.tools[#judgement.tools + 1], judgement.by_name[verdict.name] = verdict, verdict
+      end
+    end
+  end
+  return seen.rules, judgement
+end
+
 local function approve(server, options)
+  if options.capabilities ~= nil and json.type(options.capabilities) ~= "object" then
+    return nil, errors.usage("invalid", "--capabilities must be a JSON object")
+  end
   -- The worker is gone, and the deadline over, before anyone is asked.
-  local seen = assert(invocation.run(server, inspect))
-  local rules, judgement = seen.rules, seen.judgement
+  local rules, judgement = survey(server, options.capabilities)
   local result = { provider = server.provider, key = rules.key and rules.key.fingerprint }
   result.approved, result.unchanged, result.refused = json.array(), json.array(), json.array()
   local pending = sort_out(rules, choose(judgement, options.tools or {}), result)

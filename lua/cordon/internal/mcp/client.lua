@@ -272,9 +272,13 @@ end
 Client.__close = Client.close
 
 --- Settles the key, then starts or reaches the server.
+---@param settled? cordon.mcp.Trust of an earlier client, whose key then serves this one too
 ---@return true?, cordon.Error?
-function Client:open()
-  local rules, refusal = trust.open(self.server)
+function Client:open(settled)
+  local rules, refusal = settled, nil
+  if not rules then
+    rules, refusal = trust.open(self.server)
+  end
   if not rules then
     return nil, log.refusal(self.server, nil, refusal)
   end

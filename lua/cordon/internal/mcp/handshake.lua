@@ -29,7 +29,8 @@ local function unsupported(offered)
 end
 
 local function initialize(session, wanted)
-  local params = { protocolVersion = wanted.name, capabilities = {}, clientInfo = client }
+  local params = { protocolVersion = wanted.name, clientInfo = client }
+  params.capabilities = session.server.capabilities or {}
   local result, problem = session:request("initialize", params)
   if not result then
     return nil, problem

@@ -41,6 +41,7 @@ local TRUST = { pinned = true, signed = true, off = true }
 ---@field timeout number seconds, for a request or for the whole of a single invocation
 ---@field max_output integer bytes, likewise
 ---@field given cordon.mcp.Options what the caller wrote, with the sandbox options in `sandbox`
+---@field capabilities? table of the client that is reviewed for, or that the wrapper serves
 ---@field logged_as? string the provider in the audit log
 ---@field once? boolean the budgets cover the worker's whole life
 ---@field stage? { path: string, inputs: string[], outputs: string[] } the worker's directory
@@ -53,7 +54,7 @@ local TRUST = { pinned = true, signed = true, off = true }
 ---@class cordon.mcp.ConfigModule
 ---@field resolve fun(options: cordon.mcp.Options): cordon.mcp.Options?, cordon.Error?
 
-local server = {}
+local server = { TIMEOUT = TIMEOUT }
 
 ---@type cordon.InputDeclaration[]
 server.inputs = {

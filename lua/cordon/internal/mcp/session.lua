@@ -77,6 +77,8 @@ local function on_message(self, message, kind, bytes)
     listener(message)
   elseif kind == "request" and message.method == "ping" then
     self:post(rpc.result(message.id, {}))
+  elseif kind == "request" and message.method == "roots/list" and self.server.capabilities then
+    self:post(rpc.result(message.id, { roots = json.array() }))
   elseif kind == "request" then
     self:post(rpc.error(message.id, rpc.METHOD_NOT_FOUND, "Method not found"))
   end
@@ -173,10 +175,10 @@ function Session:exchange(method, params, how)
   return response, problem, bytes
 end
 
-local function with_meta(params, revision)
+local function with_meta(params, revision, capabilities)
   local meta = params._meta or {}
   meta[revisions.meta.version], meta[revisions.meta.client] = revision.name, CLIENT
-  meta[revisions.meta.capabilities], params._meta = {}, meta
+  meta[revisions.meta.capabilities], params._meta = capabilities or {}, meta
   return params
 end
 
@@ -201,7 +203,7 @@ end
 function Session:request(method, params, how, revision)
   revision = revision or self.revision
   if revision and revision.stateless then
-    params = with_meta(params, revision)
+    params = with_meta(params, revision, self.server.capabilities)
   end
   local response, problem, bytes = self:exchange(method, params, how)
   if not response then

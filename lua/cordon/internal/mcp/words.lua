@@ -56,6 +56,20 @@ local function add_flags(list, inputs, values)
   end
 end
 
+-- A short deadline is about one call, but a long one may be what the server needs to start.
+local function add_review_flags(list, server)
+  local json = require "cordon.json"
+  if
+    server.given.sandbox.timeout
+    and server.timeout > require("cordon.internal.mcp.server").TIMEOUT
+  then
+    table.move({ "--timeout", ("%.0f"):format(math.ceil(server.timeout)) }, 1, 2, #list + 1, list)
+  end
+  if json.type(server.capabilities) == "object" and next(server.capabilities) then
+    table.move({ "--capabilities", json.encode(server.capabilities) }, 1, 2, #list + 1, list)
+  end
+end
+
 --- The command that reviews and approves this server's tools.
 ---@param server cordon.mcp.Server
 ---@return string
@@ -63,6 +77,7 @@ function words.approve_command(server)
   local list, given = { "cordon", "mcp", "approve" }, server.given
   add_flags(list, require("cordon.internal.mcp.server").inputs, given)
   add_flags(list, require "cordon.internal.sandbox.inputs", given.sandbox)
+  add_review_flags(list, server)
   if given.argv then
     list[#list + 1] = "--"
     table.move(given.argv, 1, #given.argv, #list + 1, list)

@@ -126,9 +126,12 @@ end
 ---@param request cordon.mcp.Pending
 ---@return true?, cordon.Error?
 function Catalog:refresh(request)
-  local meta = meta_of(request.message)
+  local meta, stateless = meta_of(request.message), Upstream.stateless_meta(request.message)
+  if stateless then
+    self.upstream.server.capabilities = stateless[revisions.meta.capabilities]
+  end
   -- A stateless client need not ask for the instructions, but they are part of each definition.
-  if not self.greeted and Upstream.stateless_meta(request.message) then
+  if not self.greeted and stateless then
     local result, problem = self.upstream:request("server/discover", { _meta = meta })
     if not result then
       return nil, problem

@@ -39,6 +39,7 @@ local function open_session(relay, request)
   local gate, upstream = relay.gate, relay.upstream
   gate.greeting, gate.catalog.stale = gate.greeting or task.event(), true
   upstream.opening = request.message.params
+  relay.server.capabilities = (rpc.object(upstream.opening) or {}).capabilities
   local greeting = gate.greeting
   upstream:forward(request)
   -- What follows needs the session that the answer names.

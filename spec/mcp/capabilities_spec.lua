@@ -1,0 +1,63 @@
+local Stage = require "mcp.stage"
+local cordon = require "cordon"
+local fixture = require "support.mcp"
+local support = require "support"
+
+local SAMPLING = { sampling = {} }
+
+-- The tools that a client with sampling is shown, and the wrapper's stderr.
+local function shown(habits)
+  local stage, meta = Stage.before(habits), nil
+  if habits.stateless then
+    meta = cordon.json.copy(Stage.META)
+    meta["io.modelcontextprotocol/clientCapabilities"] = SAMPLING
+  else
+    stage:request("initialize", { protocolVersion = "2025-11-25", capabilities = SAMPLING })
+  end
+  return stage:names(meta), stage:finish().stderr
+end
+
+for era, stateless in pairs { handshake = false, stateless = true } do
+  describe("approval of a " .. era .. " server that minds the client's capabilities", function()
+    local function habits_with(...)
+      local tools = { fixture.tool "both", fixture.tool "plain" }
+      return { stateless = stateless, tools = tools, capable_tools = { ... } }
+    end
+
+    it("covers the tools for clients with them and without", function()
+      local habits = habits_with(fixture.tool "both", fixture.tool "sample")
+      assert.same({}, (shown(habits)))
+      local approval = assert(cordon.mcp.approve(fixture.options(habits)))
+      assert.same({ "both", "plain", "sample" }, approval.approved)
+      assert.matches("new tool sample", approval.review)
+      assert.same({ "both", "sample" }, (shown(habits)))
+      assert(cordon.mcp.call(fixture.options(habits, { tool = "plain" })))
+    end)
+
+    it("is hinted with those of the wrapper's client, for a definition that differs", function()
+      local habits = habits_with(fixture.tool("both", { description = "Asks the model" }))
+      Stage.approve(habits)
+      local names, stderr = shown(habits)
+      assert.same({}, names)
+      local rest = assert(stderr:match "cordon mcp approve( [^\n]*%-%-capabilities [^\n]*)")
+      local line = support.program .. " mcp approve --yes" .. rest
+      support.output { "sh", "-c", line, env = { CORDON_STATE = support.state_dir() } }
+      assert.same({ "both" }, (shown(habits)))
+    end)
+  end)
+end
+
+describe("approval", function()
+  it("stands for a server that fails with a capable client", function()
+    local habits = { dies_if_capable = true }
+    assert.same({ "echo", "act" }, assert(cordon.mcp.approve(fixture.options(habits))).approved)
+    local _, problem = cordon.mcp.approve(fixture.options(habits, { capabilities = SAMPLING }))
+    assert.equal("server_exited", problem.code)
+  end)
+
+  it("refuses capabilities that are no object", function()
+    local result = fixture.cordon { "approve", "--yes", "--capabilities", "[1]" }
+    assert.equal(2, result.code)
+    assert.matches("%-%-capabilities must be", result.stderr)
+  end)
+end)
