@@ -159,11 +159,14 @@ static bool is_double_star(span part) {
     return at == part.end && part.end - part.at >= 2;
 }
 
-static bool match_path(span pattern, span path, bool bytewise) {
+/* With `or_above`, a match of any directory above the path counts too. */
+static bool match_path(span pattern, span path, bool bytewise, bool or_above) {
     const char *after_stars = NULL;
     span retry = path;
     while (path.at < path.end) {
         bool exhausted = pattern.at == pattern.end;
+        if (exhausted && or_above)
+            return true;
         span part = take_part(&pattern);
         if (is_double_star(part)) {
             if (pattern.at == pattern.end)
@@ -260,18 +263,36 @@ int cd_globs_judge(const cd_globs *globs, const char *path, size_t length, bool 
         const rule *each = (const rule *)globs->rules.data + number - 1;
         if (each->directories_only && !directory)
             continue;
-        if (each->anchored ? match_path(pattern_of(globs, each), whole, globs->bytewise)
+        if (each->anchored ? match_path(pattern_of(globs, each), whole, globs->bytewise, false)
                            : match_name(pattern_of(globs, each), name, globs->bytewise))
             return each->negated ? -number : number;
     }
     return 0;
 }
 
+/* Whether a rule that is not negated fits the path or a directory above it, in one pass each. */
+static bool may_match(const cd_globs *globs, span path) {
+    for (size_t i = 0; i < globs->rules.length / sizeof(rule); i++) {
+        const rule *each = (const rule *)globs->rules.data + i;
+        if (each->negated)
+            continue;
+        if (each->anchored && match_path(pattern_of(globs, each), path, globs->bytewise, true))
+            return true;
+        for (span rest = path; !each->anchored && rest.at < rest.end;)
+            if (match_name(pattern_of(globs, each), take_name(&rest), globs->bytewise))
+                return true;
+    }
+    return false;
+}
+
 int cd_globs_match(const cd_globs *globs, const char *path, size_t length, bool directory) {
+    /* Judging every directory on the way takes quadratic time under a rule with two stars. */
+    bool judge_above = may_match(globs, (span){path, path + length});
     int verdict = 0;
     for (span rest = {path, path + length}; rest.at < rest.end && verdict <= 0;) {
         size_t prefix = (size_t)(take_name(&rest).end - path);
-        verdict = cd_globs_judge(globs, path, prefix, directory || prefix < length);
+        if (judge_above || rest.at == rest.end)
+            verdict = cd_globs_judge(globs, path, prefix, directory || prefix < length);
     }
     return verdict;
 }

@@ -10,7 +10,11 @@ local function try(bytes)
   local itself = kit.outcome(glob.match_text(glob.escape(path), path))
   assert(itself ~= false, "an escaped text does not match itself")
   assert(not glob.match_text(glob.escape(path), path .. "x"), "an escaped text matches another")
-  return kit.outcome(glob.match(pattern, path)) == true
+  local matches = kit.outcome(glob.match(pattern, path))
+  if matches and path:find "[^/]$" and glob.match(pattern, path .. "/") then
+    assert(glob.match(pattern, path .. "/below"), "a directory matches, and what is in it does not")
+  end
+  return matches == true
 end
 
 return {
