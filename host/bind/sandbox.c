@@ -14,6 +14,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 typedef struct start_work {
@@ -66,13 +67,16 @@ static int send_message(lua_State *L, int channel, cd_message *message) {
     return 1;
 }
 
-/* send_plan(channel, plan, stdin, stdout, stderr): each stream is a descriptor's number. */
+/* send_plan(channel, plan, stdin, stdout, stderr): each stream is a descriptor's number. Without
+ * them, it is the shape of a plan. */
 static int send_plan(lua_State *L) {
     int channel = cd_descriptor_check(L, 1)->fd;
     size_t length;
     const char *plan = luaL_checklstring(L, 2, &length);
-    cd_message message = {.type = CD_MESSAGE_PLAN, .descriptor_count = 4};
-    for (int i = 1; i <= 3; i++)
+    bool is_shape = lua_isnone(L, 3);
+    cd_message message = {.type = is_shape ? CD_MESSAGE_SHAPE : CD_MESSAGE_PLAN,
+                          .descriptor_count = is_shape ? 1 : 4};
+    for (int i = 1; i < message.descriptor_count; i++)
         message.descriptors[i] = (int)luaL_checkinteger(L, 2 + i);
     cd_descriptor *file = cd_descriptor_new(L);
     lua_toclose(L, -1);
@@ -187,6 +191,15 @@ static int open_null(lua_State *L) {
     return null->fd < 0 ? cd_push_errno(L, "open", "/dev/null") : 1;
 }
 
+/* An overlay's layer needs them. Every tmpfs has them or none does, and a memfd lies on one. */
+static int tmpfs_has_attributes(lua_State *L) {
+    int sample = memfd_create("sample", MFD_CLOEXEC);
+    bool lacks = sample >= 0 && fsetxattr(sample, "user.cordon", "", 0, 0) < 0 && errno == ENOTSUP;
+    cd_close(&sample);
+    lua_pushboolean(L, !lacks);
+    return 1;
+}
+
 /* Whether the mount table, open as the argument, has changed since the last call. */
 static int mounts_changed(lua_State *L) {
     struct pollfd table = {cd_descriptor_check(L, 1)->fd, POLLPRI, 0};
@@ -205,6 +218,7 @@ int cd_open_sandbox(lua_State *L) {
         {"decode", decode},
         {"pipe", make_pipe},
         {"null", open_null},
+        {"tmpfs_has_attributes", tmpfs_has_attributes},
         {"mounts_changed", mounts_changed},
         {NULL, NULL},
     };

@@ -1,6 +1,7 @@
 /* The messages between a host and its sandboxes, over sequenced-packet sockets.
  *
  *   host -> launcher   CREATE   number: the kind; descriptor: the new sandbox's end of its channel
+ *   host -> init       SHAPE    descriptor: the mounts of the plan that is to come, to make now
  *   host -> init       PLAN     descriptors: the plan, stdin, stdout, stderr
  *   host -> init       SIGNAL   number: a signal for the command's process group
  *   host -> init       STOP     word: the status to report
@@ -42,6 +43,7 @@ enum {
 
 typedef enum cd_message_type {
     CD_MESSAGE_CREATE,
+    CD_MESSAGE_SHAPE,
     CD_MESSAGE_PLAN,
     CD_MESSAGE_SIGNAL,
     CD_MESSAGE_STOP,

@@ -76,7 +76,7 @@ describe("cordon run", function()
   end)
 
   it("commits, and says what it held back", function()
-    local result = run("--commit", "--", "touch", "new", ".envrc")
+    local result = run("--commit", "--", "touch", "new", ".envrc", "hgrc")
     assert.matches("committed 1 change.*held back %.envrc", result.stderr)
     assert.same({ "file", "new" }, support.list(project))
   end)

@@ -231,6 +231,21 @@ describe("cordon.run", function()
     )
   end)
 
+  it("gives a sandbox that was prepared ahead only to a run that asked for the same", function()
+    local outside = support.tree { file = "granted" }
+    local script = ("cat %s/file; df -k /tmp; touch made; echo $HOME"):format(outside)
+    for _ = 1, 5 do
+      local result = sh(script, { scratch = "1M", home = "/one" })
+      assert.matches("^Filesystem.* 1024 .*/one", result.stdout)
+      assert.same({ 1, true }, { #result.changes, sandbox.enforces(result, "network_namespace") })
+    end
+    assert.matches(" 2048 .*/one", sh(script, { scratch = "2M", home = "/one" }).stdout)
+    assert.matches(
+      "^granted",
+      sh(script, { scratch = "1M", home = "/one", read = { outside } }).stdout
+    )
+  end)
+
   it("starts another launcher when the first is killed", function()
     output(sh "true")
     require("cordon.internal.sandbox.pool").drain()

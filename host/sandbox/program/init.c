@@ -96,7 +96,6 @@ static void apply_plan(sandbox *self, cd_message *request) {
     } else if (self->kind & CD_KIND_LANDLOCK) {
         rules_apply(self);
     }
-    landlock_allow_stdio(self, request->descriptors + 1);
 }
 
 static void report_end(const sandbox *self, cd_message *report) {
@@ -119,12 +118,23 @@ void init_run(sandbox *self) {
     must(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "hide init's memory");
 
     cd_message request;
-    if (!hear(self, &request) || request.type != CD_MESSAGE_PLAN || request.descriptor_count != 4)
+    bool heard = hear(self, &request), shaped = heard && request.type == CD_MESSAGE_SHAPE;
+    if (shaped) {
+        self->plan = plan_read(request.descriptors[0]);
+        cd_message_close(&request);
+        root_apply(self);
+        command_await(self);
+        heard = hear(self, &request);
+    }
+    if (!heard || request.type != CD_MESSAGE_PLAN || request.descriptor_count != 4)
         _exit(0);
     self->plan = plan_read(request.descriptors[0]);
-    apply_plan(self, &request);
-    /* Last, since a network namespace takes the child longer than all of this takes init. */
-    command_await(self);
+    if (!shaped) {
+        apply_plan(self, &request);
+        /* Last, since a network namespace takes the child longer than all of this takes init. */
+        command_await(self);
+    }
+    landlock_allow_stdio(self, request.descriptors + 1);
 
     supervision watch;
     supervise_prepare(self, &watch);

@@ -65,6 +65,9 @@ local function workspace_step(site, target)
     return source and { name = "write", target = target, source = source, disk = source }, problem
   end
   local step = { name = "overlay", target = target, source = source }
+  if system.kernel.layers_on_disk == nil then
+    system.kernel.layers_on_disk = not core.tmpfs_has_attributes()
+  end
   if site.shared or system.kernel.layers_on_disk then
     step.layers, problem = workspace.layers(site.workspace, system.stand_in())
     site.on_disk = true
@@ -175,10 +178,20 @@ function native.arrange(settings, site)
   end
   require("cordon.internal.scheduler").pause()
   command.describe(plan, resolved, settings, at)
-  plan:set("scratch", settings.scratch or DEFAULT_SCRATCH)
   plan:set("pids", settings.pids or DEFAULT_PIDS)
-  view:describe(plan)
-  return { kind = system.kind(core.NAMESPACES, settings), plan = plan, at = at, prepare = prepare }
+  local mounts = Plan.new()
+  mounts:set("scratch", settings.scratch or DEFAULT_SCRATCH)
+  view:describe(mounts)
+  local shape = table.concat(mounts)
+  plan[#plan + 1] = shape
+  local needs_host = prepare or settings.watch or (settings.memory and os.getenv "CORDON_CGROUP")
+  return {
+    kind = system.kind(core.NAMESPACES, settings),
+    plan = plan,
+    at = at,
+    prepare = prepare,
+    shape = not needs_host and view:is_impersonal() and shape or nil,
+  }
 end
 
 --- Changes what `arrange` will do, if the failure names a slower way. Returns whether it did.

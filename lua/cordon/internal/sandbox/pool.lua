@@ -1,5 +1,5 @@
 -- Gets sandboxes from the launcher. A host that keeps asking has the next ones prepared while the
--- current one runs. Each is used once.
+-- current one runs, with their mounts too if those have been the same each time. Each is used once.
 
 local await = require "cordon.internal.await"
 local core = require "cordon.core.sandbox"
@@ -17,9 +17,11 @@ local TOP_UP_SECONDS = 0.003
 -- A spare holds a copy of every mount of the host's, which keeps those file systems in use.
 local SPARE_SECONDS = 2
 
-local spares = {} ---@type table<integer, cordon.core.Descriptor[]>
+-- By kind; or for those that have their mounts, by the kind and then the shape.
+local spares = {} ---@type table<integer|string, cordon.core.Descriptor[]>
 local last_taken = {} ---@type table<integer, number>
 local in_a_row = {} ---@type table<integer, integer>
+local last_key, same_in_a_row = nil, 0
 local expiry, top_up, mount_table, starting
 
 --- Lets go of every prepared sandbox.
@@ -53,12 +55,16 @@ local function start_launcher()
 end
 
 ---@param kind integer
+---@param shape? string
 ---@return cordon.core.Descriptor? channel, cordon.Error?
-function pool.take(kind)
+function pool.take(kind, shape)
   if mount_table and core.mounts_changed(mount_table) then
     pool.drain()
   end
-  local channel, restarted = spares[kind] and table.remove(spares[kind], 1), false
+  local shaped = shape and spares[kind .. ":" .. shape]
+  local channel = shaped and table.remove(shaped, 1)
+    or spares[kind] and table.remove(spares[kind], 1)
+  local restarted = false
   while not channel do
     local problem
     channel, problem = core.create(kind)
@@ -76,21 +82,29 @@ function pool.take(kind)
   return channel
 end
 
-local function fill(kind, count)
-  local channels = spares[kind] or {}
-  spares[kind] = channels
-  for index = #channels + 1, mount_table and count or 0 do
-    channels[index] = core.create(kind)
-    if not channels[index] then
-      break
+local function fill(kind, shape, count)
+  local key = shape and kind .. ":" .. shape or kind
+  local channels = spares[key] or {}
+  spares[key] = channels
+  while mount_table and #channels < count do
+    local channel = core.create(kind)
+    if channel and shape and not core.send_plan(channel, shape) then
+      return channel:close()
+    elseif not channel then
+      return
     end
+    channels[#channels + 1] = channel
   end
 end
 
 --- Prepares more of a kind that has just been taken, from the third time in a row. Spares would
 --- only slow a host that needs one pair, as a verification does.
 ---@param kind integer
-function pool.replenish(kind)
+---@param shape? string
+function pool.replenish(kind, shape)
+  local key = shape and kind .. ":" .. shape
+  last_key, same_in_a_row = key, key == last_key and same_in_a_row + 1 or 1
+  shape = same_in_a_row >= 3 and shape or nil
   local now, before = task.now(), last_taken[kind]
   last_taken[kind] = now
   in_a_row[kind] = before and now - before <= SPARE_SECONDS and in_a_row[kind] + 1 or 1
@@ -101,11 +115,11 @@ function pool.replenish(kind)
     local fs = require "cordon.core.fs"
     mount_table = fs.open("/proc/self/mounts", fs.READ)
   end
-  fill(kind, SPARES)
+  fill(kind, shape, SPARES)
   top_up = top_up
     or timers.add(now + TOP_UP_SECONDS, function()
       top_up = nil
-      fill(kind, SPARES + 1)
+      fill(kind, shape, SPARES + 1)
     end)
   expiry = expiry or timers.add(now + SPARE_SECONDS, pool.drain)
 end

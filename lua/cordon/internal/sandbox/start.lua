@@ -11,6 +11,7 @@ local task = require "cordon.task"
 ---@field kind integer what the launcher must prepare
 ---@field plan cordon.internal.Plan
 ---@field at cordon.Places
+---@field shape? string the plan's mounts, where a spare sandbox could have them made ahead
 ---@field mounts? table[] where the host has what the command sees, if not at the same paths
 ---@field enforced? string[] in place of the layers that init names
 --- Gives the ENDED message to believe.
@@ -65,7 +66,9 @@ local function close_ends(ends)
 end
 
 local function send_plan(process, arrangement, deadline, ends)
-  local channel, problem = pool.take(arrangement.kind)
+  -- Init protects an inherited input while the host's files are still in its reach.
+  local shape = ends.numbers[1] ~= 0 and arrangement.shape or nil
+  local channel, problem = pool.take(arrangement.kind, shape)
   if not channel then
     return nil, problem
   end
@@ -80,7 +83,7 @@ local function send_plan(process, arrangement, deadline, ends)
   local sent, failure =
     core.send_plan(channel, table.concat(arrangement.plan), table.unpack(ends.numbers))
   process.running = sent
-  pool.replenish(arrangement.kind)
+  pool.replenish(arrangement.kind, shape)
   if not swept then
     swept = true
     process.site:own(task.start(task.shield, require("cordon.internal.temp").sweep))

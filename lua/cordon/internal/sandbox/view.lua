@@ -232,4 +232,16 @@ function View:describe(plan)
   end
 end
 
+--- Whether it holds nothing of one job's, which could change before that job began.
+---@return boolean
+function View:is_impersonal()
+  for _, step in ipairs(self.steps) do
+    local is_toolchains = step.is_toolchain or (step.name == "file" and step.flags == Plan.OPTIONAL)
+    if not (is_toolchains or step.name == "private" or step.name == "link") then
+      return false
+    end
+  end
+  return not self.guards[1]
+end
+
 return View

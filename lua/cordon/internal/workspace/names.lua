@@ -11,7 +11,7 @@ local SETTINGS = [[
   .kilocode .kiro .amazonq .qwen .junie .trae .goose .factory .augment .crush.json crush.json
   .opencode opencode.json opencode.jsonc .aider.conf.yml
   .bashrc .bash_profile .bash_login .bash_logout .profile .zshrc .zshenv .zprofile .zlogin
-  .gitconfig .ripgreprc
+  .gitconfig .ripgreprc hgrc hgrc-not-shared
 ]]
 
 local IS_SETTING = {}
