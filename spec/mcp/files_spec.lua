@@ -51,6 +51,17 @@ describe("the files of an MCP call", function()
     assert.equal("beta", support.read(project .. "/b"))
   end)
 
+  it("are handed in and out where landlock is the machine's default", function()
+    support.setenv("CORDON_ISOLATION", "landlock")
+    local order = { read = { "other.txt" }, write = { b = "beta" } }
+    local result = assert(act(order, { input = { "other.txt" }, output = { "b" } }))
+    assert.same(
+      { "landlock", "other" },
+      { result.isolation, result.structuredContent["other.txt"] }
+    )
+    assert.equal("beta", support.read(project .. "/b"))
+  end)
+
   it("are published with their digests, and nothing else is", function()
     local written = { ["docs/b.txt"] = "beta", ["new/deep/c.txt"] = "", stray = "x" }
     local more = { input = { "docs/a.txt" }, output = { "docs/b.txt", "new/deep/c.txt" } }

@@ -42,6 +42,28 @@ describe("cordon mcp install", function()
     file = project .. "/.vscode/mcp.json"
   end)
 
+  it("lets no variable of the entry choose the isolation", function()
+    configure { env = { CORDON_ISOLATION = "none" } }
+    installed("--yes", "--write-config")
+    local stage = launch()
+    stage:initialize()
+    local order = { look = true, read = { project .. "/b.txt" } }
+    local seen = stage:call("act", order).result.structuredContent
+    assert.equal("none", seen.env.CORDON_ISOLATION)
+    assert.matches("^error", seen[project .. "/b.txt"])
+  end)
+
+  it("writes a default of landlock into the entry", function()
+    configure {}
+    support.setenv("CORDON_ISOLATION", "landlock")
+    assert.matches(
+      "--isolation landlock",
+      table.concat(installed("--yes").entry.args, " "),
+      1,
+      true
+    )
+  end)
+
   it("writes an entry that works, with env, cwd and grants, and no secret in argv", function()
     local env = { TOKEN = "s3cret", HOME = "/elsewhere" }
     configure(

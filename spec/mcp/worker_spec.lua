@@ -76,7 +76,9 @@ describe("an MCP worker", function()
     local project = support.tree { ["main.py"] = "import helper", ["helper.py"] = "" }
     local _, problem = mcp.list { argv = { fixture.python, project .. "/main.py" } }
     assert.matches("No module named", problem.message)
-    assert.matches("%-%-read PATH", problem.hint)
+    assert.matches("--read " .. project .. " shows", problem.hint, 1, true)
+    _, problem = mcp.list { argv = { fixture.python, project .. "/main.py" }, read = { project } }
+    assert.matches("exited with status 0", problem.message)
   end)
 
   it("says that a launcher which downloads has no network", function()

@@ -99,7 +99,7 @@ local function inspect_as(server, capabilities, seconds, rules)
 end
 
 -- Some tools are offered only to clients with a capability, and some only to those without. A
--- server hears of them once, so each kind takes a start. If the second fails, its tools stay blocked.
+-- server hears of them once, so each kind takes a start. If the second fails, it adds no tool.
 local function survey(server, capabilities)
   local deadline = task.now() + server.timeout
   local seen = assert(inspect_as(server, capabilities, server.timeout))

@@ -53,6 +53,7 @@ local SYSTEM = set "/usr/local/bin /usr/bin /bin"
 ---@class cordon.mcp.OwnCode
 ---@field argv string[] with the paths of the program and the script made absolute
 ---@field read string[]
+---@field project? string where the rest of a loose script's code would be; it is not granted
 ---@field search string[] directories for the worker's PATH, besides the system's
 
 local function kind_of(path)
@@ -91,10 +92,14 @@ local function grant_packages(code, path)
     end
     found = not typed and fs.stat(manifest, { follow = false }) or nil
     if found and found.kind == "file" then
-      typed = true
+      typed, code.project = true, directory
       grant(code, manifest)
     end
   until directory == "/"
+end
+
+local function rules_of(program)
+  return INTERPRETERS[fs.basename(program):match "^(.-)[%d.]*$"]
 end
 
 local function grant_file(code, path, is_node)
@@ -103,13 +108,11 @@ local function grant_file(code, path, is_node)
     local around = each:match "^(.-/node_modules)/" or virtualenv_of(each)
     grant(code, around or each)
   end
+  local is_loose = code.granted[real] and not rules_of(real)
+  code.project = is_loose and fs.dirname(real) or code.project
   if is_node and not real:find("/node_modules/", 1, true) then
     grant_packages(code, real)
   end
-end
-
-local function rules_of(program)
-  return INTERPRETERS[fs.basename(program):match "^(.-)[%d.]*$"]
 end
 
 local function look_up(code, name, search)

@@ -2,10 +2,12 @@
 
 local fs = require "cordon.fs"
 local own_code = require "cordon.internal.mcp.own_code"
+local settings = require "cordon.internal.sandbox.settings"
 
 local SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 local DOWNLOADERS = { npx = true, bunx = true, pnpx = true, uvx = true, pipx = true }
 local NO_MOUNTS = { landlock = true, none = true }
+local MISSING_CODE = { "MODULE_NOT_FOUND", "No module named", "(LoadError)", "Module not found" }
 local ADVICE = {
   {
     "the server sees only its own code; --read PATH and --write PATH grant more",
@@ -20,10 +22,53 @@ local ADVICE = {
 
 local worker = {}
 
+local function isolation_of(sandbox)
+  return sandbox.isolation or settings.default_isolation()
+end
+
 local function has_network(sandbox)
   return sandbox.net == "host"
     or (sandbox.allow_host or {})[1] ~= nil
-    or sandbox.isolation == "none"
+    or isolation_of(sandbox) == "none"
+end
+
+local function is_granted(grants, path)
+  local real = fs.realpath(path)
+  for _, grant in ipairs(real and grants or {}) do
+    local root = fs.realpath(grant)
+    if
+      root and fs.contains(root, real --[[@as string]])
+    then
+      return true
+    end
+  end
+  return false
+end
+
+local function mentions(stderr, signs)
+  for _, sign in ipairs(signs) do
+    if stderr:find(sign, 1, true) then
+      return true
+    end
+  end
+  return false
+end
+
+local function code_advice(server)
+  local directory = own_code.find(server.argv, server.cwd or fs.cwd() or "/").project
+  if
+    not directory
+    or is_granted(server.sandbox.read, directory)
+    or is_granted(server.sandbox.write, directory)
+  then
+    return nil
+  elseif fs.contains(directory, fs.realpath(fs.home() or "/") or "/") then
+    return nil
+  end
+  local flag = require("cordon.internal.mcp.words").join { "--read", directory }
+  return ("the server sees its script but not the files around it; %s shows it all of them"):format(
+    flag
+  )
 end
 
 --- A hint for a server that seems to have met the sandbox.
@@ -38,14 +83,11 @@ function worker.advice(server, stderr)
       .. " may need its registry: --allow-host HOST grants that, "
       .. "and --cache NAME keeps what it downloads"
   end
+  local hint = mentions(stderr, MISSING_CODE) and code_advice(server) or nil
   for _, advice in ipairs(ADVICE) do
-    for _, sign in ipairs(advice[2]) do
-      if stderr:find(sign, 1, true) then
-        return advice[1]
-      end
-    end
+    hint = hint or mentions(stderr, advice[2]) and advice[1] or nil
   end
-  return nil
+  return hint
 end
 
 --- Whether anything that the worker does can outlast it.
@@ -57,19 +99,6 @@ function worker.leaves_traces(server)
     or sandbox.cache ~= nil
     or has_network(sandbox)
     or (server.stage ~= nil and server.stage.outputs[1] ~= nil)
-end
-
-local function is_granted(grants, path)
-  local real = fs.realpath(path)
-  for _, grant in ipairs(real and grants or {}) do
-    local root = fs.realpath(grant)
-    if
-      root and fs.contains(root, real --[[@as string]])
-    then
-      return true
-    end
-  end
-  return false
 end
 
 -- The worker starts elsewhere, so a relative path to something granted is made absolute.
@@ -104,7 +133,7 @@ local function place(options, server)
   if server.stage then
     -- Without mounts, only its mode keeps an input read-only. It is a copy in any case.
     options.workspace = server.stage.path
-    options.readonly = not NO_MOUNTS[sandbox.isolation] and server.stage.inputs or nil
+    options.readonly = not NO_MOUNTS[isolation_of(sandbox)] and server.stage.inputs or nil
   elseif cwd and is_granted(sandbox.write, cwd) then
     options.workspace, options.mode = cwd, "rw"
   elseif cwd and is_granted(sandbox.read, cwd) then

@@ -16,11 +16,15 @@ for name in
   ([[
   LD_PRELOAD LD_LIBRARY_PATH LD_AUDIT LD_DEBUG LD_DEBUG_OUTPUT LD_PROFILE GLIBC_TUNABLES GCONV_PATH
   LOCPATH OPENSSL_CONF OPENSSL_MODULES OPENSSL_ENGINES SSL_CERT_FILE SSL_CERT_DIR LUA_PATH LUA_CPATH
-  LUA_PATH_5_4 LUA_CPATH_5_4 HOME TMPDIR XDG_STATE_HOME XDG_CONFIG_HOME XDG_CACHE_HOME CORDON_STATE
-  CORDON_ENV CORDON_PLUGIN_PATH CORDON_RECIPE_PATH
+  LUA_PATH_5_4 LUA_CPATH_5_4 HOME TMPDIR XDG_STATE_HOME XDG_CONFIG_HOME XDG_CACHE_HOME CURL_CA_BUNDLE
+  RUSTUP_HOME
 ]]):gmatch "%S+"
 do
   STEERING[name] = true
+end
+
+local function steers(name)
+  return STEERING[name] or name:find "^CORDON_" or name:find "^CONTAINERS_"
 end
 
 -- What names the server, or goes by way of the entry's variables.
@@ -56,10 +60,10 @@ local function add_variables(draft, entry, given)
       not (entry.env[name] or env[name]) and name or nil, value or env[name]
   end
   for _, name in ipairs(names) do
-    if STEERING[name] and env[name] ~= nil then
+    if steers(name) and env[name] ~= nil then
       add(draft, "--env", name .. "=" .. tostring(env[name]))
       env[name] = nil
-    elseif STEERING[name] and entry.env[name] then
+    elseif steers(name) and entry.env[name] then
       local message = ("%s has %s in its envFile, which would act on cordon itself"):format(
         entry.where,
         name
@@ -75,6 +79,10 @@ local function add_command(draft, entry, given, grants)
   local written = entry.written
   if entry.cwd and not given.cwd then
     add(draft, "--cwd", written.cwd:find "^[/$]" and written.cwd or entry.cwd)
+  end
+  -- Where the machine needs this default, the client will not pass it on.
+  if not given.sandbox.isolation and os.getenv "CORDON_ISOLATION" == "landlock" then
+    add(draft, "--isolation", "landlock")
   end
   add_variables(draft, entry, given.sandbox.env)
   for _, grant in ipairs(grants) do
