@@ -40,7 +40,9 @@ return cordon.recipe {
     end
     local rows = {}
     for index, want in ipairs(result.wanted) do
-      local subject = want.path or ("%s port %d"):format(want.host, want.port)
+      local subject = want.path
+        or want.host and ("%s port %d"):format(want.host, want.port)
+        or "the network"
       rows[index] =
         { VERBS[want.kind] .. " " .. subject, want.flag[1] .. " " .. quoted(want.flag[2]) }
     end

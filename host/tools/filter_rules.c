@@ -192,8 +192,10 @@ static void guard_sockets(scmp_filter_ctx filter, unsigned variant) {
     const unsigned type_mask = 0xf;
     int call = number_of("socket");
     if (!(variant & FILTER_INTERNET)) {
-        deny_if(filter, EACCES, call, INT_IS(0, AF_INET));
-        deny_if(filter, EACCES, call, INT_IS(0, AF_INET6));
+        /* Init gives the same answer, and notes the wish. */
+        uint32_t action = variant & FILTER_WATCHED ? SCMP_ACT_NOTIFY : SCMP_ACT_ERRNO(EACCES);
+        check(seccomp_rule_add(filter, action, call, 1, INT_IS(0, AF_INET)), "IPv4");
+        check(seccomp_rule_add(filter, action, call, 1, INT_IS(0, AF_INET6)), "IPv6");
         deny_if(filter, EACCES, call, INT_IS(0, AF_NETLINK));
     }
     if (variant & FILTER_UNIX)
@@ -209,9 +211,10 @@ static void guard_sockets(scmp_filter_ctx filter, unsigned variant) {
 /* host/sandbox/program/watch.c has the same calls. */
 static void watch_calls(scmp_filter_ctx filter) {
     static const char *const watched[] = {
-        "newfstatat", "statx",     "faccessat", "faccessat2", "execve",  "chdir", "mkdirat",
-        "unlinkat",   "renameat2", "renameat",  "symlinkat",  "stat",    "lstat", "access",
-        "mkdir",      "unlink",    "rename",    "creat",      "connect", NULL,
+        "newfstatat", "statx",     "faccessat", "faccessat2", "execve",   "chdir", "mkdirat",
+        "unlinkat",   "renameat2", "renameat",  "symlinkat",  "stat",     "lstat", "access",
+        "mkdir",      "unlink",    "rename",    "creat",      "connect",  "rmdir", "readlink",
+        "readlinkat", "chmod",     "fchmodat",  "utimensat",  "truncate", NULL,
     };
     mediate_all(filter, watched);
     /* Every mix of flags but those that `guard_files` denies: a wider rule would replace its own.

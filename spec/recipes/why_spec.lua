@@ -40,6 +40,22 @@ for _, isolation in ipairs { "native", "landlock" } do
       assert.matches("%-%-read '[^']*/a b'", cordon("why", {}, script).stdout)
     end)
 
+    it("asks for the right to write where a mode was to change, or a directory to go", function()
+      local file, empty = outside .. "/many/a", outside .. "/out"
+      local script = ("chmod 600 %s; rmdir %s"):format(file, empty)
+      local read = { "--read", outside }
+      local found = cordon("why", { "--json", table.unpack(read) }, script).json.wanted
+      assert.same({ { "--write", file }, { "--write", empty } }, { found[1].flag, found[2].flag })
+      assert.same({ "644", true }, { support.mode(file), support.exists(empty) })
+      local own = cordon("why", { "--json" }, "chmod 700 own && touch own && test -x own").json
+      assert.same({ 0, {} }, { own.code, own.wanted })
+    end)
+
+    it("names a path that was only looked up, if that failed", function()
+      local expected = isolation == "native" and { "--read", outside .. "/many/a" } or {}
+      assert.same(expected, flags_for(("test -e %s/many/a"):format(outside)))
+    end)
+
     it("names a directory in place of many of its files", function()
       local script = ("for f in a b c d; do cat %s/many/$f; done"):format(outside)
       assert.same({ "--read", outside .. "/many" }, flags_for(script))
@@ -95,6 +111,13 @@ describe("cordon why", function()
       { { kind = "network", host = "192.0.2.1", port = 5432, flag = { "--net", "host" } } },
       found
     )
+  end)
+
+  it("names the network under landlock, where the socket is still refused", function()
+    local argv = { "why", "--isolation=landlock", "--", sandbox.PYTHON, "-Sc" }
+    argv[#argv + 1] = "import socket; socket.socket()"
+    local result = support.cordon { argv = argv, cwd = support.tmpdir() }
+    assert.matches("status 1.*Errno 13.*the network +%-%-net host", result.stdout)
   end)
 
   it("refuses an isolation that it cannot watch", function()

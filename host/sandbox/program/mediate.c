@@ -106,10 +106,12 @@ void mediate(const sandbox *self) {
     if (ioctl(self->listener, SECCOMP_IOCTL_NOTIF_RECV, &asked) < 0)
         return;
     int verdict = mediate_process_call(self, &asked.call);
-    if (verdict == MEDIATE_NOT_MINE)
+    int watched = mediate_watched_call(self, &asked.call);
+    /* With namespaces the mounts guard the files, and such a call comes only to be watched. */
+    if (verdict == MEDIATE_NOT_MINE && !(self->kind & CD_KIND_NAMESPACES))
         verdict = mediate_file_call(self, &asked.call);
     if (verdict == MEDIATE_NOT_MINE)
-        verdict = mediate_watched_call(self, &asked.call);
+        verdict = watched;
     given.answer.id = asked.call.id;
     if (verdict == MEDIATE_PROCEED)
         given.answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;

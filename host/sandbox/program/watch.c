@@ -1,6 +1,7 @@
-/* Notes what the command asks for and will not get, for `cordon why`. Every call then goes on to
- * the kernel, so nothing here can allow anything. A note is a letter, a path or an address, and a
- * NUL: "r" to read, "w" to write, "c" to connect to a path, "n" to reach an address. */
+/* Notes what the command asks for and will not get, for `cordon why`. Every call then gets the
+ * answer that it would unwatched, so nothing here can allow anything. A note is a letter, a path or
+ * an address, and a NUL: "r" to read, "w" to write, "c" to connect to a path, "n" to reach an
+ * address, "s" to open an IP socket. */
 
 #include "base/io.h"
 #include "sandbox/program/caller.h"
@@ -29,17 +30,21 @@ typedef struct signature {
 
 /* host/tools/filter_rules.c names the same calls. */
 static const signature signatures[] = {
-    {SYS_openat, 0, 1, 2, false},          {SYS_newfstatat, 0, 1, ABSENT, false},
-    {SYS_statx, 0, 1, ABSENT, false},      {SYS_faccessat, 0, 1, ABSENT, false},
-    {SYS_faccessat2, 0, 1, ABSENT, false}, {SYS_execve, ABSENT, 0, ABSENT, false},
-    {SYS_chdir, ABSENT, 0, ABSENT, false}, {SYS_mkdirat, 0, 1, ABSENT, true},
-    {SYS_unlinkat, 0, 1, ABSENT, true},    {SYS_renameat2, 2, 3, ABSENT, true},
-    {SYS_renameat, 2, 3, ABSENT, true},    {SYS_symlinkat, 1, 2, ABSENT, true},
+    {SYS_openat, 0, 1, 2, false},           {SYS_newfstatat, 0, 1, ABSENT, false},
+    {SYS_statx, 0, 1, ABSENT, false},       {SYS_faccessat, 0, 1, ABSENT, false},
+    {SYS_faccessat2, 0, 1, ABSENT, false},  {SYS_execve, ABSENT, 0, ABSENT, false},
+    {SYS_chdir, ABSENT, 0, ABSENT, false},  {SYS_mkdirat, 0, 1, ABSENT, true},
+    {SYS_unlinkat, 0, 1, ABSENT, true},     {SYS_renameat2, 2, 3, ABSENT, true},
+    {SYS_renameat, 2, 3, ABSENT, true},     {SYS_symlinkat, 1, 2, ABSENT, true},
+    {SYS_readlinkat, 0, 1, ABSENT, false},  {SYS_fchmodat, 0, 1, ABSENT, true},
+    {SYS_utimensat, 0, 1, ABSENT, true},    {SYS_truncate, ABSENT, 0, ABSENT, true},
 #ifdef SYS_open
-    {SYS_open, ABSENT, 0, 1, false},       {SYS_stat, ABSENT, 0, ABSENT, false},
-    {SYS_lstat, ABSENT, 0, ABSENT, false}, {SYS_access, ABSENT, 0, ABSENT, false},
-    {SYS_mkdir, ABSENT, 0, ABSENT, true},  {SYS_unlink, ABSENT, 0, ABSENT, true},
-    {SYS_rename, ABSENT, 1, ABSENT, true}, {SYS_creat, ABSENT, 0, ABSENT, true},
+    {SYS_rmdir, ABSENT, 0, ABSENT, true},   {SYS_readlink, ABSENT, 0, ABSENT, false},
+    {SYS_chmod, ABSENT, 0, ABSENT, true},   {SYS_open, ABSENT, 0, 1, false},
+    {SYS_stat, ABSENT, 0, ABSENT, false},   {SYS_lstat, ABSENT, 0, ABSENT, false},
+    {SYS_access, ABSENT, 0, ABSENT, false}, {SYS_mkdir, ABSENT, 0, ABSENT, true},
+    {SYS_unlink, ABSENT, 0, ABSENT, true},  {SYS_rename, ABSENT, 1, ABSENT, true},
+    {SYS_creat, ABSENT, 0, ABSENT, true},
 #endif
 };
 
@@ -91,6 +96,10 @@ static void watch_path(const sandbox *self, int process, const signature *form,
     snprintf(path, sizeof path, "%s%s%s", base, base[0] ? "/" : "", given);
     bool writes =
         form->writes || (form->flags != ABSENT && (arguments[form->flags] & (O_ACCMODE | O_CREAT)));
+    /* Landlock lets anyone look a path up. */
+    bool only_looks = !writes && form->flags == ABSENT && form->call != SYS_execve;
+    if (only_looks && !(self->kind & CD_KIND_NAMESPACES))
+        return;
     if (strncmp(path, "/proc/", strlen("/proc/")) != 0 && is_refused(self, path, writes))
         note(self, writes ? 'w' : 'r', path);
 }
@@ -120,6 +129,10 @@ static void watch_connection(const sandbox *self, int process, const __u64 *argu
 }
 
 int mediate_watched_call(const sandbox *self, const struct seccomp_notif *call) {
+    if (self->notes >= 0 && call->data.nr == SYS_socket) {
+        note(self, 's', "ip");
+        return -EACCES;
+    }
     const signature *form = signatures;
     while (form < signatures + CD_COUNT(signatures) && form->call != call->data.nr)
         form++;

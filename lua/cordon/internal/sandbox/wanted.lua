@@ -122,7 +122,7 @@ function wanted.list(notes, result, settings)
   local list, paths, addresses = json.array(), {}, {}
   local home = fs.realpath(fs.home() or "/") or "/"
   for letter, subject in text:gmatch "(%l)([^%z]+)%z" do
-    local real = letter ~= "n" and on_host(letter, subject, home)
+    local real = letter:find "[rwc]" and on_host(letter, subject, home)
     if real then
       paths[real] = letter == "r" and (paths[real] or "read") or "write"
     end
@@ -131,6 +131,10 @@ function wanted.list(notes, result, settings)
   widen(paths, home)
   add_paths(list, paths)
   add_hosts(list, result, addresses, settings)
+  -- Where no socket can be opened, no program gets as far as naming a host.
+  if ("\0" .. text):find("\0sip\0", 1, true) then
+    list[#list + 1] = { kind = "network", flag = { "--net", "host" } }
+  end
   return list
 end
 
