@@ -26,7 +26,10 @@ local function ask(call, words)
   local engine = find_engine()
   if not engine then
     local hint = "install Podman or Docker, or name one in CORDON_CONTAINER_ENGINE"
-    return nil, cordon.errors.new("sandbox_unavailable", "there is no container engine", hint)
+    local named = os.getenv "CORDON_CONTAINER_ENGINE" or ""
+    local message = named == "" and "there is no container engine"
+      or ("CORDON_CONTAINER_ENGINE names %s, which is not a program"):format(named)
+    return nil, cordon.errors.new("sandbox_unavailable", message, hint)
   end
   local result, problem = call { engine, table.unpack(words) }
   if result and result.code ~= 0 then

@@ -73,6 +73,9 @@ describe("isolation landlock", function()
       { allow_syscalls = { "namespaces" } },
       { workspace = project, readonly = { "file" } },
       { workspace = project, mode = "rw", hide = { "file" } },
+      { workspace = project, mode = "rw", read = { project .. "/file" } },
+      { workspace = project, commit = true, read = { project .. "/file" } },
+      { write = { project }, read = { project .. "/file" } },
       { write = { cordon.fs.dirname(support.state_dir()) } },
     } do
       options.argv, options.isolation = { "true" }, "landlock"
@@ -110,8 +113,9 @@ describe("isolation landlock", function()
   end)
 
   it("finds toolchains from its private home, and keeps a cache", function()
+    local rustup = "#!/bin/sh\ncd; cat .cargo/registry/name .cargo/cred*"
     local home = support.tree {
-      [".cargo/bin/rustup"] = support.executable "#!/bin/sh\ncd; cat .cargo/registry/name .cargo/cred*",
+      [".cargo/bin/rustup"] = support.executable(rustup),
       [".cargo/registry/name"] = "registry",
       [".cargo/credentials.toml"] = "CANARY",
     }
@@ -120,6 +124,66 @@ describe("isolation landlock", function()
     assert.equal("registry", sh("rustup; cat " .. home .. "/.cargo/credentials.toml").stdout)
     output(sh("echo kept >~/.cache/file", { cache = "name" }))
     assert.equal("kept\n", output(sh("cat ~/.cache/file", { cache = "name" })))
+  end)
+
+  it("counts what a run adds to its cache as scratch space", function()
+    local fill = "head -c 3000000 /dev/urandom >~/.cache/"
+    output(sh(fill .. "a", { cache = "name", scratch = "4M" }))
+    output(sh(fill .. "b", { cache = "name", scratch = "4M" }))
+    assert.equal("scratch", sh(fill .. "c", { cache = "name", scratch = "2M" }).limit)
+  end)
+
+  it("is suspended with cordon, in every session of its tree", function()
+    local marker = sandbox.marker()
+    local argv = { "run", "--isolation", "landlock", "--", "setsid", "-w", "sleep", marker }
+    local env = { CORDON = support.program, PS1 = "$ " }
+    local shell =
+      support.start { "bash", "--norc", cwd = support.tmpdir(), terminal = true, env = env }
+    local function await_state(state)
+      support.wait_until(function()
+        local pid = sandbox.sleepers(marker)[1]
+        local stat <close> = pid and io.open("/proc/" .. pid .. "/stat")
+        return (stat and (stat:read "a" or ""):match "%) (%a)" or nil) == state
+      end)
+    end
+    shell:write('"$CORDON" ' .. table.concat(argv, " ") .. " | cat\n")
+    await_state "S"
+    shell:write "\26"
+    await_state "T"
+    shell:expect "Stopped"
+    shell:write "fg\n"
+    await_state "S"
+    shell:write "\3"
+    await_state(nil)
+    shell:write "exit 5\n"
+    assert.equal(5, shell:wait().code)
+  end)
+
+  it("names the variable that holds a wrong setting", function()
+    local function refusal(env, ...)
+      local argv = { "run", ... }
+      table.move({ "--", "true" }, 1, 2, #argv + 1, argv)
+      local result = support.cordon { argv = argv, env = env, cwd = support.tmpdir() }
+      assert.equal(125, result.code)
+      return result.stderr
+    end
+    assert.matches("CORDON_ISOLATION.*lanlock.*landlock", refusal { CORDON_ISOLATION = "lanlock" })
+    assert.matches(
+      "CORDON_CONTAINER_ENGINE names no%-such",
+      refusal({ CORDON_CONTAINER_ENGINE = "no-such" }, "--isolation=container", "--image=any")
+    )
+  end)
+
+  it("confines an untrusted mod, when it is the machine's default", function()
+    local mod = support.tree {
+      ["mod.json"] = support.read(
+        support.source_dir .. "/tests/fixtures/formats/signed-mod-1/mod.json"
+      ),
+      ["main.lua"] = 'print "from the mod"',
+    }
+    local result = without_namespaces { "mod", "run", mod, env = { CORDON_ISOLATION = "landlock" } }
+    assert.equal(0, result.code, result.stderr)
+    assert.matches("from the mod", result.stdout .. result.stderr)
   end)
 
   it("ends the tree when cordon is killed", function()

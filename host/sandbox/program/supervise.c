@@ -151,8 +151,7 @@ static void take_signal(const sandbox *self, const supervision *watch) {
         return;
     /* With a channel, these say that the host is being suspended or resumed. */
     if (self->control >= 0)
-        kill(getpid() == 1 && (self->kind & CD_KIND_NAMESPACES) ? -1 : -self->command,
-             signal.ssi_signo == SIGTSTP ? SIGSTOP : SIGCONT);
+        tree_suspend(self, signal.ssi_signo == SIGTSTP);
     else if (signal.ssi_pid == 0)
         kill(-self->command, (int)signal.ssi_signo);
 }

@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -126,6 +127,19 @@ static void kill_children(const sandbox *self) {
         kill(pid_at(&pids, i), SIGKILL);
     }
     cd_buffer_free(&pids);
+}
+
+static void send_signal(int process, void *number) {
+    CD_AUTO_CLOSE int handle = openat(process, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (handle >= 0)
+        syscall(SYS_pidfd_send_signal, handle, *(int *)number, NULL, 0);
+}
+
+void tree_suspend(const sandbox *self, bool suspended) {
+    int number = suspended ? SIGSTOP : SIGCONT;
+    kill(has_namespace(self) ? -1 : -self->command, number);
+    if (self->kind & CD_KIND_LANDLOCK)
+        tree_each(self, send_signal, &number);
 }
 
 void tree_end(const sandbox *self, int *status) {

@@ -14,6 +14,8 @@ bool tree_each_number(int at, const char *path,
                       bool (*visit)(int directory, const char *name, void *user), void *user);
 /* Reaps what has exited. Returns whether the command has, with its wait status. */
 bool tree_reap(const sandbox *self, int *status);
+/* Stops or resumes the tree: all of it where it is confined, else the command's group. */
+void tree_suspend(const sandbox *self, bool suspended);
 /* Kills and reaps every process. `status` is set if the command is among them. */
 void tree_end(const sandbox *self, int *status);
 

@@ -185,7 +185,8 @@ local function lay_out_copies(run, options, holder)
     assert(fs.remove(tests, { recursive = true }))
   end
   command.copy_tests(run, tests)
-  options.workspace, options.mode, options.read = workspace, "rw", { tests }
+  options.workspace, options.mode = workspace, "rw"
+  options.read = not contract.tests_at and { tests } or nil
   local stamp = common.stamp(holder)
   -- These stamps are older than those of the tests, so they settle with them.
   local confirm_protected = contract.protected and watch_protected(run.suite, workspace)

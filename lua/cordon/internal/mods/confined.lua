@@ -38,7 +38,9 @@ function Engine.open(settings)
     stderr = "null",
     memory = 2 * settings.memory + HEADROOM,
     scratch = "1M",
-    pids = 1,
+    -- Landlock counts no processes. There the limit on memory bounds them.
+    pids = require("cordon.internal.sandbox.settings").default_isolation() ~= "landlock" and 1
+      or nil,
   }
   if not process then
     return nil, problem

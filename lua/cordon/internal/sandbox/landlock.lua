@@ -80,11 +80,11 @@ end
 local function check_writable(view, hidden, frozen)
   for _, step in ipairs(view.steps) do
     local path = step.name == "write"
-      and (holds_any(step.source, hidden) or holds_any(step.source, frozen))
+        and (holds_any(step.source, hidden) or holds_any(step.source, frozen))
+      or step.name == "read" and (step.flags or 0) & Plan.PINNED ~= 0 and step.source
     if path then
-      return unenforceable(
-        ("the protection of %s inside the writable %s"):format(path, step.source)
-      )
+      local holder = step.name == "read" and "a writable place" or "the writable " .. step.source
+      return unenforceable(("the protection of %s inside %s"):format(path, holder))
     end
   end
 end
@@ -96,6 +96,12 @@ local function guard(view, settings, site, at)
     if system.is_shared(path) or view:shown_under(path) then
       return nil, unenforceable("the hiding of " .. path)
     end
+  end
+  -- A grant leaves the original read-only. Its copy matters only if that can be committed.
+  for _, path in
+    ipairs(copied and settings.commits and real_paths(settings.read, { source = fs.cwd() }) or {})
+  do
+    frozen[#frozen + 1] = path ~= site.source and contains(site.source, path) and path or nil
   end
   local state, refusal = view:check_state()
   if refusal then
@@ -172,6 +178,9 @@ local function add_cache(plan, env, settings, at)
     return problem
   end
   plan:add("write", path)
+  if settings.scratch then
+    plan:add("disk", path)
+  end
   cache.announce(env, path, settings)
   return select(2, fs.symlink(path, at.home .. "/.cache"))
 end

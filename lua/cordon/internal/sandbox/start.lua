@@ -155,7 +155,9 @@ end
 return function(process, settings, stdio)
   local deadline = settings.timeout and task.now() + settings.timeout
   if not ISOLATIONS[settings.isolation] then
-    return nil, errors.usage("invalid", ("there is no isolation '%s'"):format(settings.isolation))
+    local origin = os.getenv "CORDON_ISOLATION" == settings.isolation and "CORDON_ISOLATION: " or ""
+    local message = ("%sthere is no isolation '%s'"):format(origin, settings.isolation)
+    return nil, errors.usage("invalid", message, "there are native, landlock, container and none")
   end
   local problem
   process.site, problem = Site.open(settings)
