@@ -101,7 +101,12 @@ describe("the manifest", function()
     assert.matches("^" .. ("%x"):rep(64) .. "$", base)
     assert.equal(
       base,
-      manifest { env = { B = "2", A = "1" }, timeout = "2m", net = "none", isolation = "native" }
+      manifest {
+        env = { B = "2", A = "1" },
+        timeout = "2m",
+        net = "none",
+        isolation = support.isolation,
+      }
     )
     local run = scene.run { env = { "A=1", "B=2" }, argv = { "sh", "{tests}/run.sh" } }
     assert.equal(base, run.manifest)

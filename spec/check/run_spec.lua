@@ -44,8 +44,10 @@ describe("check run", function()
 
   it("lets a caller shorten the deadline but change nothing else", function()
     local pinned = assert(scene.pin { argv = { "sleep", "20" } })
-    local result =
-      expect("indeterminate timeout", { suite = pinned.suite, timeout = 0.1, isolation = "native" })
+    local result = expect(
+      "indeterminate timeout",
+      { suite = pinned.suite, timeout = 0.1, isolation = support.isolation }
+    )
     assert.equal(pinned.manifest, result.manifest)
     expect(
       "indeterminate timeout",

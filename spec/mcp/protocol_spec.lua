@@ -129,7 +129,7 @@ describe("a result", function()
     local result = assert(raw('{"content":[],"structuredContent":' .. value .. "}"))
     assert.equal(value, json.encode(result.structuredContent))
     assert.equal("[]", json.encode(result.content))
-    assert.equal("native", result.isolation)
+    assert.equal(support.isolation, result.isolation)
   end)
 
   it("that cannot be read fails at once", function()

@@ -64,7 +64,7 @@ describe("cordon verify", function()
     local path = scene.file { control = { base64 = "OiAjAf8=" }, provenance = "llm_synthesised" }
     local result = json.decode(support.cordon({ "verify", "--json", path }).stdout)
     assert.same(
-      { "example", "confirmed", scene.CANARY, "llm_synthesised", "native" },
+      { "example", "confirmed", scene.CANARY, "llm_synthesised", support.isolation },
       { result.finding_id, result.verdict, result.oracle, result.provenance, result.isolation }
     )
     assert.equal(json.null, result.replay_stable)

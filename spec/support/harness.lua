@@ -5,6 +5,7 @@ local support = require "support"
 local files = require "support.files"
 local frames = require "support.frames"
 local leaks = require "support.leaks"
+local process = require "support.process"
 local program = require "support.program"
 local report = require "support.report"
 local system = require "support.system"
@@ -41,9 +42,25 @@ local function run_spec(executor, element, seconds)
   end
 end
 
+local ISOLATION = os.getenv "CORDON_ISOLATION"
+
+local function why_not_here(busted, element, name)
+  if ISOLATION ~= "landlock" then
+    return nil
+  end
+  while element.descriptor ~= "file" do
+    element = busted.context.parent(element)
+  end
+  return require("support.needs_native").reason(element.name, name)
+end
+
 local function guard(busted, executor, is_spec)
   return function(element)
     local name = report.name_of(busted, element)
+    local reason = why_not_here(busted, element, name)
+    if reason then
+      return busted.publish({ "pending" }, element, nil, "needs isolation native, for " .. reason)
+    end
     local seconds = DEADLINE * (name:find "#slow" and SLOW or 1)
     arm_watchdog(name, seconds)
     collectgarbage()
@@ -53,6 +70,11 @@ local function guard(busted, executor, is_spec)
     else
       frames.run(executor, element)
     end
+    -- Without mounts every run has directories, and a killed cordon's wait for the next start.
+    if process.has_killed and ISOLATION == "landlock" then
+      require("cordon.internal.temp").sweep()
+    end
+    process.has_killed = false
     leaks.check(before)
     arm_watchdog("what follows " .. name, seconds)
   end

@@ -16,6 +16,7 @@ local support = {
   build_dir = places.build,
   program = places.program,
   is_root = runtime.uid == 0,
+  isolation = os.getenv "CORDON_ISOLATION" or "native", -- the default of this run
   is_sanitized = system.sanitized,
 
   -- Whatever is made here ends with the spec, or with the `describe` whose `setup` made it.

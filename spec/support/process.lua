@@ -35,7 +35,10 @@ end
 
 --- Sends a signal, given as a number or a name such as "TERM". Gives whether anything got it.
 function process.kill(pid, signal)
-  return system.kill(pid, SIGNALS[signal or "TERM"] or signal) == true
+  local number = SIGNALS[signal or "TERM"] or signal
+  local sent = system.kill(pid, number) == true
+  process.has_killed = process.has_killed or (sent and number == SIGNALS.KILL)
+  return sent
 end
 
 --- The words of a command: those in `argv`, or else the list part of the options.

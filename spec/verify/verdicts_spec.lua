@@ -65,7 +65,7 @@ describe("a verdict", function()
   end)
 
   it("names the isolation", function()
-    assert.equal("native", expect("confirmed").isolation)
+    assert.equal(support.isolation, expect("confirmed").isolation)
     local result = cordon.call("verify", { spec = scene.file(), isolation = "none" })
     assert.same({ "confirmed", "none" }, { result.verdict, result.isolation })
   end)

@@ -21,8 +21,15 @@ local function as_ordinary_user()
   support.output { "chown", "-R", USER .. ":" .. USER, home }
   local run, peer = bench.cordon(RUN), bench.bubblewrap { TRUE }
   run.argv[1], run.cwd, peer.cwd = home .. "/bin/cordon", empty, empty
-  local prefix = { "setpriv", "--reuid=" .. USER, "--regid=" .. USER, "--clear-groups", "env", "-i" }
-  table.move({ "HOME=" .. home, "TMPDIR=" .. home, "PATH=/usr/bin:/bin" }, 1, 3, #prefix + 1, prefix)
+  local prefix =
+    { "setpriv", "--reuid=" .. USER, "--regid=" .. USER, "--clear-groups", "env", "-i" }
+  table.move(
+    { "HOME=" .. home, "TMPDIR=" .. home, "PATH=/usr/bin:/bin" },
+    1,
+    3,
+    #prefix + 1,
+    prefix
+  )
   return bench.time({ run, peer, under = prefix }, 500)
 end
 

@@ -43,6 +43,45 @@ describe("the test runner", function()
     assert.equal(0, result.code)
   end)
 
+  it("skips under landlock what is listed as needing native, and nothing else", function()
+    local file = support.write(
+      support.tmpdir() .. "/spec/sandbox/limits_spec.lua",
+      [[describe("limits under isolation native", function() it("a", function() end) end)
+      it("is unlisted", function() assert(cordon_is_missing) end)
+      it("sees", function() assert.equal("landlock", os.getenv "CORDON_ISOLATION") end)]]
+    )
+    support.setenv("CORDON_ISOLATION", nil)
+    local function under(isolation)
+      local top, build = support.source_dir, support.build_dir
+      local words = { "--pass", "plain", top, build, "--isolation", isolation, file }
+      return run_script(top, RUNNER, table.unpack(words)).stdout
+    end
+    assert.matches(
+      "SKIPPED limits[^\n]*needs isolation native.*\n1 passed, 1 failed, 1 skipped\n$",
+      under "landlock"
+    )
+    assert.matches("\n1 passed, 2 failed, 0 skipped\n$", under "native")
+    for path in pairs(require("support.needs_native").files) do
+      assert(support.exists(("%s/%s_spec.lua"):format(support.source_dir, path)), path)
+    end
+  end)
+
+  it("uses landlock only on a host without user namespaces", function()
+    local function choose(program, ...)
+      local argv = { ... }
+      local script = { "bash", "-c", 'source tests/scripts/common.sh; isolation_for "$0"', program }
+      table.move(script, 1, #script, #argv + 1, argv)
+      local env = { CORDON_ISOLATION = false }
+      return support.run { argv = argv, cwd = support.source_dir, env = env }
+    end
+    local denied = choose(support.program, support.compile "tests/fixtures/sandbox/no_namespaces.c")
+    assert.equal("landlock\n", denied.stdout)
+    assert.matches("no user namespaces.*cannot create namespaces", denied.stderr)
+    if support.run({ "unshare", "-Urnpf", "--mount-proc", "true" }).code == 0 then
+      assert.equal("native\n", choose("false").stdout)
+    end
+  end)
+
   it("counts cmocka's outcomes, and fails a program that stops early", function()
     local function run_unit(last)
       local program = support.compile(UNIT_TEST, { "-DLAST=" .. last, "-lcmocka" })

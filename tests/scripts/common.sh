@@ -126,3 +126,18 @@ copy_source() {
 run_lua() {
   TMPDIR=$work build/bin/cordon spec/support/script.lua "$@"
 }
+
+# isolation_for PROGRAM [words that run it as another user] prints the isolation to use, and says why
+# if it is not native. unshare must fail too, so that a fault of cordon's is not blamed on the host.
+isolation_for() {
+  local said as=("${@:2}" env -C / "TMPDIR=/tmp")
+  if [[ ${CORDON_ISOLATION:-} ]]; then
+    echo "$CORDON_ISOLATION"
+  elif said=$("${as[@]}" "$1" run --workspace /usr --mode ro -- true 2>&1) ||
+    "${as[@]}" unshare -Urnpf --mount-proc true 2>/dev/null; then
+    echo native
+  else
+    echo "dev: this host has no user namespaces to give (${said%%$'\n'*})" >&2
+    echo landlock
+  fi
+}

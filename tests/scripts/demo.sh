@@ -7,6 +7,9 @@ build build
 make_work_dir
 PATH=$top/build/bin:$PATH
 export CORDON_STATE=$work/state
+CORDON_ISOLATION=$(isolation_for cordon)
+export CORDON_ISOLATION
+echo "This uses isolation $CORDON_ISOLATION"
 
 bold='' plain=''
 if [[ -t 1 && ! ${NO_COLOR:-} ]]; then bold=$'\e[1m' plain=$'\e[0m'; fi
@@ -45,12 +48,17 @@ say 'Changes are kept when you ask, and the command succeeds'
 show 0 'cordon run --commit -- make'
 show 0 'ls'
 
-say 'Your other files are out of sight until you grant them'
+say 'Your other files are out of reach until you grant them'
 show 1 "cordon run -- cat $work/secret"
 show 0 "cordon run --read $work/secret -- cat $work/secret"
 
-say 'The only network is a private loopback'
-show 0 "cordon run -- grep -o '^ *[a-z0-9]*:' /proc/net/dev"
+if [[ $CORDON_ISOLATION == landlock ]]; then
+  say 'There is no network: not even a socket can be opened'
+  show 1 "cordon run -- bash -c ': </dev/tcp/127.0.0.1/0'"
+else
+  say 'The only network is a private loopback'
+  show 0 "cordon run -- grep -o '^ *[a-z0-9]*:' /proc/net/dev"
+fi
 
 say 'A deadline ends the whole process tree'
 show 124 "cordon run --timeout 300ms -- sh -c 'setsid sleep 20 & sleep 20'"
@@ -59,3 +67,4 @@ say 'Programs get one JSON result, which says what was enforced'
 show 0 "cordon run --json -- sh -c 'echo done; touch report.txt'"
 
 say "The program is $top/build/bin/cordon. Try it with --help."
+if [[ $CORDON_ISOLATION != native ]]; then echo "On this host, set CORDON_ISOLATION=$CORDON_ISOLATION."; fi

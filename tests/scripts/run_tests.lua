@@ -1,5 +1,5 @@
 -- Spreads test files over the cores, one process for each file in each pass, and sums them up.
--- usage: run_tests.lua (--pass NAME CHECKOUT BUILD)... FILE...
+-- usage: run_tests.lua (--pass NAME CHECKOUT BUILD [--isolation NAME])... FILE...
 
 local support = require "support"
 
@@ -17,6 +17,9 @@ local function parse(arguments)
     local name, checkout, build = table.unpack(arguments, at + 1, at + 3)
     table.insert(passes, { name = name, checkout = checkout, build = build })
     at = at + 4
+    if arguments[at] == "--isolation" then
+      passes[#passes].isolation, at = arguments[at + 1], at + 2
+    end
   end
   return passes, table.move(arguments, at, #arguments, 1, {})
 end
@@ -80,6 +83,7 @@ local function command_of(job, directory)
     env = {
       TMPDIR = support.mkdir(directory .. "/t"),
       CORDON_SPEC_PROGRESS = directory .. "/progress",
+      CORDON_ISOLATION = job.pass.isolation ~= "native" and job.pass.isolation or nil,
       CMOCKA_MESSAGE_OUTPUT = "TAP",
     },
   }

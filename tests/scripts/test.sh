@@ -36,18 +36,26 @@ stage() {
   chmod -R a+rX "$1"
 }
 
+# add_pass NAME CHECKOUT BUILD [words that run a program as its user]
+add_pass() {
+  local isolation
+  isolation=$(isolation_for "$3/bin/cordon" "${@:4}")
+  echo "The $1 pass uses isolation $isolation"
+  arguments+=(--pass "${@:1:3}" --isolation "$isolation")
+}
+
 arguments=()
 for pass in "${passes[@]}"; do
   case $pass in
-  plain) arguments+=(--pass plain "$top" "$top/build") ;;
+  plain) add_pass plain "$top" "$top/build" ;;
   user)
     stage "$work/copy"
-    arguments+=(--pass user "$work/copy" "$work/copy/build")
+    add_pass user "$work/copy" "$work/copy/build" setpriv --reuid=65534 --regid=65534 --clear-groups
     ;;
   sanitized)
     build build-sanitized -DCORDON_TESTS=ON -DCORDON_SANITIZE=ON \
       -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -g'
-    arguments+=(--pass sanitized "$top" "$top/build-sanitized")
+    add_pass sanitized "$top" "$top/build-sanitized"
     ;;
   esac
 done
