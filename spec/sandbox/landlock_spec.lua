@@ -85,6 +85,15 @@ describe("isolation landlock", function()
     end
   end)
 
+  it("lets root read exactly those files of /etc that anyone may", function()
+    if not support.is_root then
+      support.skip "only root owns the private ones"
+    end
+    local open = "find /etc ! -perm -o=r -prune -o -type d ! -perm -o=x -prune -o -type f -print"
+    local readable = 'find /etc -type f | while read -r f; do true <"$f" && echo "$f"; done | sort'
+    assert.equal(support.output { "sh", "-c", open .. " | sort" }, sh(readable).stdout)
+  end)
+
   it("runs real programs", function()
     support.need "node"
     local project = support.tree {

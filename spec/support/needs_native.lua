@@ -155,7 +155,7 @@ needs_native.files = {
     ["a disk that fills up"] = MOUNTS,
   },
   ["spec/workspace/protect"] = { ["a commit holds back"] = OVERLAY, ["in mode cow"] = OVERLAY },
-  ["tests/package/install"] = { ["needs neither the checkout"] = "namespaces that hide those" },
+  ["tests/package/install"] = { ["needs neither the checkout"] = "bubblewrap" },
 }
 
 --- What the spec or block `name` of the file `path` needs, if it is listed.

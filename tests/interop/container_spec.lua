@@ -65,6 +65,13 @@ describe("isolation container, on Podman", function()
 
   require "support.boundary"(options)
 
+  it("counts what a run adds to its cache as scratch space", function()
+    local fill = "head -c 3000000 /dev/urandom >~/.cache/"
+    sandbox.output(sandbox.sh(fill .. "a", options { cache = "name", scratch = "4M" }))
+    local result = sandbox.sh(fill .. "b", options { cache = "name", scratch = "2M" })
+    assert.equal("scratch", result.limit)
+  end)
+
   it("has the image's variables, a read-only root and the workspace's own path", function()
     local project = support.tree { ['a,b"c'] = { file = "odd" } } .. '/a,b"c'
     local result =

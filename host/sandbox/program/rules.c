@@ -23,57 +23,68 @@ typedef enum openness {
     CLOSED, /* rules for its open parts have been added, or it has none */
 } openness;
 
-static openness allow_open_parts(const sandbox *self, int parent, const char *name, int depth);
+typedef struct search {
+    const sandbox *sandbox;
+    cd_buffer entries; /* of each directory on the way down, so that the heap grows only once */
+} search;
 
-static openness examine(const sandbox *self, int directory, const struct dirent64 *entry,
-                        int depth) {
+static openness allow_open_parts(search *self, int parent, const char *name, int depth);
+
+static struct dirent64 *entry_at(const search *self, size_t offset) {
+    return (void *)(self->entries.data + offset);
+}
+
+static openness examine(search *self, int directory, const char *name, int depth) {
     struct stat status;
-    if (fstatat(directory, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-        !(status.st_mode & S_IROTH))
+    if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !(status.st_mode & S_IROTH))
         return CLOSED;
     if (!S_ISDIR(status.st_mode))
         return S_ISREG(status.st_mode) ? OPEN : CLOSED;
-    return status.st_mode & S_IXOTH ? allow_open_parts(self, directory, entry->d_name, depth + 1)
-                                    : CLOSED;
+    return status.st_mode & S_IXOTH ? allow_open_parts(self, directory, name, depth + 1) : CLOSED;
 }
 
-static void allow_marked(const sandbox *self, int directory, const char *entries, size_t length) {
-    for (size_t at = 0; at < length;) {
-        const struct dirent64 *entry = (const void *)(entries + at);
-        at += entry->d_reclen;
+static void allow_marked(const search *self, int directory, size_t from) {
+    for (size_t at = from; at < self->entries.length; at += entry_at(self, at)->d_reclen) {
+        const struct dirent64 *entry = entry_at(self, at);
         CD_AUTO_CLOSE int fd =
             entry->d_ino ? openat(directory, entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1;
         if (fd >= 0)
-            landlock_allow(self, fd, "", LANDLOCK_TO_READ);
+            landlock_allow(self->sandbox, fd, "", LANDLOCK_TO_READ);
     }
 }
 
 /* Root owns /etc/shadow and the host's keys, and Landlock cannot make exceptions. So a directory
  * that holds anything private gets no rule, and each open thing in it gets its own. */
-static openness allow_open_parts(const sandbox *self, int parent, const char *name, int depth) {
-    const size_t chunk = 32768;
+static openness allow_open_parts(search *self, int parent, const char *name, int depth) {
+    const size_t chunk = 32768, from = self->entries.length;
+    /* First, since `name` may lie among the entries, which move as they grow. */
     CD_AUTO_CLOSE int directory =
         depth < DEEPEST ? openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
                         : -1;
-    cd_buffer entries = {0};
     ssize_t count = 1;
-    for (; directory >= 0 && count > 0; entries.length += count > 0 ? (size_t)count : 0) {
-        void *room = cd_buffer_reserve(&entries, chunk);
+    for (; directory >= 0 && count > 0; self->entries.length += count > 0 ? (size_t)count : 0) {
+        void *room = cd_buffer_reserve(&self->entries, chunk);
         count = room ? getdents64(directory, room, chunk) : -1;
     }
     openness whole = count == 0 ? OPEN : CLOSED;
-    for (size_t at = 0; at < entries.length;) {
-        struct dirent64 *entry = (void *)(entries.data + at);
-        at += entry->d_reclen;
+    for (size_t at = from; at < self->entries.length; at += entry_at(self, at)->d_reclen) {
+        const struct dirent64 *entry = entry_at(self, at);
         bool is_other = entry->d_type == DT_LNK || strcmp(entry->d_name, ".") == 0 ||
                         strcmp(entry->d_name, "..") == 0;
-        bool is_closed = !is_other && examine(self, directory, entry, depth) == CLOSED;
-        entry->d_ino = !is_other && !is_closed;
+        bool is_closed = !is_other && examine(self, directory, entry->d_name, depth) == CLOSED;
+        entry_at(self, at)->d_ino = !is_other && !is_closed;
         whole = is_closed ? CLOSED : whole;
     }
     if (whole == CLOSED)
-        allow_marked(self, directory, entries.data, entries.length);
-    cd_buffer_free(&entries);
+        allow_marked(self, directory, from);
+    self->entries.length = from;
+    return whole;
+}
+
+static openness allow_open_parts_of(const sandbox *self, const char *path) {
+    search walk = {.sandbox = self};
+    openness whole = allow_open_parts(&walk, AT_FDCWD, path, 0);
+    cd_buffer_free(&walk.entries);
     return whole;
 }
 
@@ -90,7 +101,7 @@ void rules_prepare(sandbox *self) {
         fail("sandbox_unavailable", "this kernel has no Landlock, or has it turned off");
     for (const char *const *path = root_system_paths; *path; path++) {
         bool has_secrets = self->uid == 0 && strcmp(*path, "/etc") == 0 &&
-                           allow_open_parts(self, AT_FDCWD, *path, 0) == CLOSED;
+                           allow_open_parts_of(self, *path) == CLOSED;
         allow_if_present(self, *path, has_secrets ? LANDLOCK_TO_LIST : LANDLOCK_TO_READ);
     }
     for (const char *const *path = root_devices; *path; path++)
