@@ -147,7 +147,10 @@ needs_native.files = {
     ["have no network, and no grant"] = KERNEL,
     ["isolation native"] = NAMED,
   },
-  ["spec/workspace/changes"] = { ["in mode cow"] = OVERLAY, ["does not swap an overlay"] = OVERLAY },
+  ["spec/workspace/changes"] = {
+    ["in mode cow"] = OVERLAY,
+    ["does not swap an overlay"] = OVERLAY,
+  },
   ["spec/workspace/commit"] = { ["in mode cow"] = OVERLAY },
   ["spec/workspace/faults"] = {
     ["a journal of a newer format"] = OVERLAY,

@@ -130,7 +130,6 @@ function mounts.add_cache(layout, env, settings)
   local cache, place = require "cordon.internal.sandbox.cache", layout.at.home .. "/.cache"
   local path, problem = cache.open_for_caller(settings.cache)
   table.insert(layout.mounts, { source = path, target = place, writable = true })
-  table.insert(layout.scratch, place)
   cache.announce(env, place, settings)
   return problem
 end
