@@ -78,14 +78,14 @@ describe("a commit holds back", function()
       [".envrc"] = link "hop",
       hop = link "env/real",
       ["env/real"] = "",
-      ["sub/.claude"] = link "../shared",
-      ["shared/inner"] = link "../missing",
+      ["sub/.claude"] = link "../common",
+      ["common/inner"] = link "../missing",
       plain = link "env/free",
     }
     local applied, held =
-      commit(source, "echo | tee env/real env/free shared/new missing; ln -sfn x hop")
+      commit(source, "echo | tee env/real env/free common/new missing; ln -sfn x hop")
     assert.same(
-      { { "env/free" }, { "env/real", "hop", "missing", "shared/new" } },
+      { { "env/free" }, { "common/new", "env/real", "hop", "missing" } },
       { applied, held }
     )
   end)

@@ -26,7 +26,7 @@
 ---@field STAND_IN integer
 ---@field start_launcher fun(): cordon.core.Work
 ---@field create fun(kind: integer): cordon.core.Descriptor?, cordon.Error?
----@field send_plan fun(channel: cordon.core.Descriptor, plan: string, ...: integer): true?, cordon.Error?
+---@field send_plan fun(channel: cordon.core.Descriptor, plan: string, ...): true?, cordon.Error?
 ---@field send_signal fun(channel: cordon.core.Descriptor, number: integer): true?, cordon.Error?
 ---@field send_stop fun(channel: cordon.core.Descriptor, reason: string)
 ---@field receive fun(channel: cordon.core.Descriptor): cordon.core.Message|false|nil, cordon.Error?
