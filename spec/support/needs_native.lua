@@ -120,6 +120,7 @@ needs_native.files = {
   ["spec/sandbox/process"] = {
     ["under isolation native"] = NAMED,
     ["keeps many runs at once apart"] = TMP,
+    ["a sandbox that was prepared ahead"] = TMP,
   },
   ["spec/sandbox/programs"] = {
     ["run pytest, with process pools"] = KERNEL,
