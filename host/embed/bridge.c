@@ -2,7 +2,6 @@
 
 #include "embed/embed.h"
 #include "runtime/bind.h"
-#include "runtime/work.h"
 
 static cd_embed *embed_of(lua_State *L) {
     return cd_host_of(L)->embed;
@@ -72,29 +71,6 @@ static int tell(lua_State *L) {
     return 1;
 }
 
-static int append(lua_State *L) {
-    size_t length;
-    const char *text = luaL_checklstring(L, 2, &length);
-    cd_slot *slot = slot_of(L);
-    if (slot)
-        cd_buffer_append(&slot->result, text, length);
-    return slot && slot->result.failed ? luaL_error(L, "not enough memory") : 0;
-}
-
-typedef struct disposal {
-    cd_work work;
-    cd_buffer buffer;
-} disposal;
-
-static void dispose_now(cd_work *work) {
-    cd_buffer_free(&((disposal *)work)->buffer);
-}
-
-static int dispose(cd_work *work) {
-    dispose_now(work);
-    return 0;
-}
-
 static int finish(lua_State *L) {
     size_t length;
     int status = (int)luaL_checkinteger(L, 2);
@@ -103,20 +79,6 @@ static int finish(lua_State *L) {
     if (slot)
         cd_slot_finish(embed_of(L), slot, status, json, length);
     return 0;
-}
-
-/* As finish, with the text that was appended, up to its NUL. Gives the work that frees it. */
-static int finish_appended(lua_State *L) {
-    static const cd_work_type type = {dispose, NULL, dispose_now};
-    int status = (int)luaL_checkinteger(L, 2);
-    disposal *self = cd_work_new(L, &type, sizeof *self);
-    cd_slot *slot = slot_of(L);
-    if (slot && slot->result.length > 0) {
-        self->buffer = slot->result;
-        slot->result = (cd_buffer){0};
-        cd_slot_finish(embed_of(L), slot, status, self->buffer.data, self->buffer.length - 1);
-    }
-    return 1;
 }
 
 static int is_defined(lua_State *L) {
@@ -155,9 +117,7 @@ void cd_embed_push_bridge(lua_State *L) {
         {"is_cancelled", is_cancelled},
         {"consume", consume},
         {"tell", tell},
-        {"append", append},
         {"finish", finish},
-        {"finish_appended", finish_appended},
         {"is_defined", is_defined},
         {"ask", ask},
         {"withdraw", withdraw},

@@ -7,7 +7,6 @@
 #ifndef CD_EMBED_EMBED_H
 #define CD_EMBED_EMBED_H
 
-#include "base/buffer.h"
 #include "runtime/host.h"
 
 /* A job or a request. Its handle has `serial` in the high half and its index in the low. */
@@ -21,7 +20,6 @@ typedef struct cd_slot {
     cordon_watch_fn *watch;
     void *watch_user;
     int64_t unread;
-    cd_buffer result;
 } cd_slot;
 
 typedef struct cd_order {

@@ -5,6 +5,7 @@
 #include "runtime/bind.h"
 #include "runtime/locate.h"
 #include "runtime/modules.h"
+#include "runtime/work.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -98,6 +99,8 @@ cordon_host *cordon_open(const cordon_desc *given) {
     /* So that another host's handle is all but certain to be stale here. */
     embed->last_serial = (uint32_t)cd_monotonic_ns();
     host->embed = embed;
+    host->slab.free_later = cd_work_free_later;
+    host->slab.user = host;
     if (!cd_host_protect(host, start_lua_side, &desc)) {
         cordon_close(host);
         errno = ENOMEM;
@@ -116,8 +119,6 @@ static void free_embed(cd_embed *embed) {
         next = function->next;
         cd_free(&heap, function);
     }
-    for (uint32_t i = 0; i < embed->slot_count; i++)
-        cd_buffer_free(&embed->slots[i].result);
     cd_free(&heap, embed->slots);
     cd_free(&heap, embed);
 }

@@ -24,8 +24,7 @@ uint64_t cd_slot_take(cd_embed *embed, bool is_job) {
     uint32_t index = embed->first_free;
     embed->first_free = embed->slots[index].next_free;
     embed->last_serial = embed->last_serial % UINT32_MAX + 1;
-    embed->slots[index] =
-        (cd_slot){.serial = embed->last_serial, .is_job = is_job, .result.heap = &embed->heap};
+    embed->slots[index] = (cd_slot){.serial = embed->last_serial, .is_job = is_job};
     embed->jobs += is_job;
     return cd_slot_handle(embed, index);
 }
@@ -37,7 +36,6 @@ cd_slot *cd_slot_find(const cd_embed *embed, uint64_t handle) {
 }
 
 void cd_slot_release(cd_embed *embed, cd_slot *slot) {
-    cd_buffer_free(&slot->result);
     embed->jobs -= slot->is_job;
     *slot = (cd_slot){.next_free = embed->first_free};
     embed->first_free = (uint32_t)(slot - embed->slots);

@@ -2,7 +2,6 @@
 
 #include "runtime/slab.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -10,6 +9,7 @@
 
 enum {
     CHUNK = 96 * 1024,
+    HUGE_BLOCK = 1 << 20,
     POPULATE_WRITE = 23 /* MADV_POPULATE_WRITE, since Linux 5.14 */
 };
 
@@ -27,8 +27,14 @@ static size_t class_of(size_t size) {
     return (size - 1) / CD_SLAB_GRAIN;
 }
 
+static void *ask_heap(cd_slab *slab, void *block, size_t size) {
+    block = cd_resize(slab->heap, block, size);
+    slab->starved = !block;
+    return block;
+}
+
 static bool add_chunk(cd_slab *slab) {
-    char *chunk = cd_resize(slab->heap, NULL, CHUNK);
+    char *chunk = ask_heap(slab, NULL, CHUNK);
     if (!chunk)
         return false;
     /* One call in place of a fault for each page. */
@@ -41,9 +47,19 @@ static bool add_chunk(cd_slab *slab) {
     return true;
 }
 
+static void *take_large(cd_slab *slab, size_t size) {
+    cd_slab_offer *offer = slab->offer;
+    if (!offer || offer->size != size)
+        return ask_heap(slab, NULL, size);
+    void *block = offer->block;
+    offer->block = NULL;
+    slab->offer = NULL;
+    return block;
+}
+
 static void *take(cd_slab *slab, size_t size) {
     if (!is_small(size))
-        return cd_resize(slab->heap, NULL, size);
+        return take_large(slab, size);
     void **block = slab->unused[class_of(size)];
     if (block) {
         slab->unused[class_of(size)] = *block;
@@ -62,7 +78,8 @@ static void give_back(cd_slab *slab, void *block, size_t size) {
     if (is_small(size)) {
         *(void **)block = slab->unused[class_of(size)];
         slab->unused[class_of(size)] = block;
-    } else {
+    } else if (size < HUGE_BLOCK || slab->starved || !slab->free_later ||
+               !slab->free_later(slab->user, block)) {
         cd_free(slab->heap, block);
     }
 }
@@ -72,7 +89,7 @@ void *cd_slab_resize(void *user, void *block, size_t old_size, size_t size) {
     if (!block)
         return size > 0 ? take(slab, size) : NULL;
     if (size > 0 && !is_small(size) && !is_small(old_size))
-        return cd_resize(slab->heap, block, size);
+        return ask_heap(slab, block, size);
     if (is_small(size) && is_small(old_size) && class_of(size) == class_of(old_size))
         return block;
     void *moved = size > 0 ? take(slab, size) : NULL;

@@ -7,10 +7,18 @@
 
 #include "base/heap.h"
 
+#include <stdbool.h>
+
 enum {
     CD_SLAB_GRAIN = 16,
     CD_SLAB_CLASSES = 32
 };
+
+/* A block from the slab's heap, for the next request of exactly its size. */
+typedef struct cd_slab_offer {
+    void *block; /* null once it is taken */
+    size_t size;
+} cd_slab_offer;
 
 /* Start one as `{.heap = heap}`. */
 typedef struct cd_slab {
@@ -18,6 +26,11 @@ typedef struct cd_slab {
     void *unused[CD_SLAB_CLASSES];
     void *chunks;
     char *next, *end;
+    cd_slab_offer *offer;
+    /* May be null. Takes a huge block, which is slow to free, or gives false. */
+    bool (*free_later)(void *user, void *block);
+    void *user;
+    bool starved; /* the last request to the heap failed, so Lua needs what it frees at once */
 } cd_slab;
 
 /* A lua_Alloc, whose `user` is the slab. */

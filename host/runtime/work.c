@@ -18,32 +18,45 @@ static void run_item(cd_pool_item *item) {
     work->status = item->cancelled ? cd_fail_cancelled(&work->error) : work->type->run(work);
 }
 
-typedef struct closing {
+/* Something to be rid of, for which nobody waits. */
+typedef struct disposal {
     cd_pool_item item;
+    const cd_heap *heap;
     int fd;
-} closing;
+    void *block;
+} disposal;
 
-static void run_closing(cd_pool_item *item) {
-    cd_close(&((closing *)item)->fd);
+static void run_disposal(cd_pool_item *item) {
+    disposal *self = (disposal *)item;
+    cd_close(&self->fd);
+    cd_free(self->heap, self->block);
+}
+
+static bool dispose_later(cordon_host *host, int fd, void *block) {
+    disposal *self = cd_alloc(&host->heap, sizeof *self);
+    if (!self)
+        return false;
+    *self = (disposal){.item.run = run_disposal, .heap = &host->heap, .fd = fd, .block = block};
+    cd_error ignored;
+    if (cd_pool_submit(&host->pool, &self->item, &ignored) == 0)
+        return true;
+    cd_free(&host->heap, self);
+    return false;
 }
 
 void cd_work_close_later(cordon_host *host, int *fd) {
-    closing *self = cd_alloc(&host->heap, sizeof *self);
-    if (!self)
-        return;
-    self->item.run = run_closing;
-    self->fd = *fd;
-    cd_error ignored;
-    if (cd_pool_submit(&host->pool, &self->item, &ignored) == 0)
+    if (dispose_later(host, *fd, NULL))
         *fd = -1;
-    else
-        cd_free(&host->heap, self);
+}
+
+bool cd_work_free_later(void *host, void *block) {
+    return dispose_later(host, -1, block);
 }
 
 void cd_work_collect(cordon_host *host) {
     for (cd_pool_item *item = cd_pool_take_finished(&host->pool), *next; item; item = next) {
         next = item->next;
-        if (item->run == run_closing) {
+        if (item->run == run_disposal) {
             cd_free(&host->heap, item);
             continue;
         }

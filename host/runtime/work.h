@@ -45,6 +45,9 @@ void *cd_work_new(lua_State *L, const cd_work_type *type, size_t size);
 /* Has a worker close `*fd`, which becomes -1. It is left as it is if no worker can. */
 void cd_work_close_later(cordon_host *host, int *fd);
 
+/* Has a worker free a block of the host's heap. Returns false if no worker can. */
+bool cd_work_free_later(void *host, void *block);
+
 /* Queues a wake-up for each work that has finished. */
 void cd_work_collect(cordon_host *host);
 

@@ -14,9 +14,7 @@ local services = require "cordon.internal.embed.services"
 ---@field is_cancelled fun(job: integer): boolean
 ---@field consume fun(job: integer, bytes: integer)
 ---@field tell fun(job: integer, kind: string, data: string): boolean whether anybody watches
----@field append fun(job: integer, text: string)
 ---@field finish fun(job: integer, status: integer, json: string)
----@field finish_appended fun(job: integer, status: integer): cordon.core.Work
 ---@field is_defined fun(name: string): boolean
 ---@field ask fun(name: string, json: string, mod?: string): integer?
 ---@field withdraw fun(request: integer)

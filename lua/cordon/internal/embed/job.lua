@@ -1,6 +1,6 @@
 -- One job of the embedder's: from JSON in, through its input and events, to JSON out.
 
-local await = require "cordon.internal.await"
+local Rope = require "cordon.internal.streams.rope"
 local errors = require "cordon.errors"
 local functions = require "cordon.internal.embed.functions"
 local json = require "cordon.json"
@@ -66,11 +66,12 @@ local function deliver(self, result)
   if sliced.is_small(result) then
     return bridge.finish(handle, status, next(result) and json.encode(result, BYTES) or "{}")
   end
+  local rope = Rope.new()
   sliced.encode(result, function(text)
-    bridge.append(handle, text)
+    rope:last():push(text)
   end)
-  bridge.append(handle, "\0")
-  await.work(bridge.finish_appended(handle, status))
+  bridge.finish(handle, status, rope:join())
+  rope:close()
 end
 
 local function fail(self, problem)

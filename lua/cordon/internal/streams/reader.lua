@@ -1,6 +1,7 @@
 -- The methods of every reader. Bytes wait in an inbox in C, and a kind of reader is a way to fill
 -- it. No bytes leave the inbox until a call has its answer, so a cancelled call loses none.
 
+local Rope = require "cordon.internal.streams.rope"
 local arguments = require "cordon.internal.fs.arguments"
 local common = require "cordon.internal.streams.common"
 local core = require "cordon.core.stream"
@@ -143,8 +144,8 @@ function Reader:read_all(options)
   return common.over_limit(self.name, limit)
 end
 
-local function summarize(collection)
-  local head, tail = collection.kept:peek(), collection.budget:tail()
+local function summarize(collection, head)
+  local tail = collection.budget:tail()
   local data = tail == "" and head or head .. tail
   local total = collection.budget:total() + (collection.refused and 1 or 0)
   if total == #data then
@@ -166,7 +167,7 @@ local function absorb(self, collection, on_data)
   local inbox, budget = self.inbox, collection.budget
   local failing = collection.overflow == "fail"
   local chunk = on_data and inbox:peek(failing and budget:room() or nil)
-  budget:admit(inbox, collection.kept)
+  budget:admit(inbox, collection.kept:last())
   if failing then
     collection.refused = inbox:length() > 0
   else
@@ -188,7 +189,7 @@ function Reader:collect(options)
   local overflow, collection = common.overflow(options.overflow), self.collection
   if not collection or collection.limit ~= limit or collection.overflow ~= overflow then
     local budget = core.budget(limit, overflow == "head_tail")
-    collection = { limit = limit, overflow = overflow, budget = budget, kept = core.inbox() }
+    collection = { limit = limit, overflow = overflow, budget = budget, kept = Rope.new() }
     self.collection = collection
   end
   while not collection.refused do
@@ -200,7 +201,7 @@ function Reader:collect(options)
       break
     end
   end
-  self.collection = { result = summarize(collection) }
+  self.collection = { result = summarize(collection, collection.kept:join()) }
   collection.kept:close()
   collection.budget:close()
   return self.collection.result
@@ -209,8 +210,8 @@ end
 --- What the latest `collect` has gathered, however it ended. It never waits or raises.
 ---@return cordon.Collected
 function Reader:collected()
-  local collection = self.collection or { kept = core.inbox(), budget = core.budget(0, false) }
-  return collection.result or summarize(collection)
+  local collection = self.collection or { kept = Rope.new(), budget = core.budget(0, false) }
+  return collection.result or summarize(collection, collection.kept:peek())
 end
 
 --- A task that waits for this reader gets a "closed" error.
