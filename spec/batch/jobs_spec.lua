@@ -238,6 +238,16 @@ describe("a batch of confined jobs", function()
     end
   end)
 
+  it("hides an earlier report, and a list that comes on stdin, wherever the results lie", function()
+    local scene = Scene.new '{"argv":["cat","jobs.jsonl","report.xml","a.slurm/note"]}\n'
+    scene:write("a.slurm/note", "shared")
+    scene:write("report.xml", "earlier")
+    local script = '"$0" batch run - --results a.slurm/out --resume --junit report.xml '
+      .. "--workspace . <jobs.jsonl"
+    support.output { argv = { "sh", "-c", script, support.program }, cwd = scene.path }
+    assert.equal("shared", scene:results("a.slurm/out")[1].stdout)
+  end)
+
   it("pins a suite once for the jobs that share it", function()
     local scene = Scene.new(('{"attempt_text":"yes"}\n{"attempt_text":"no"}\n'):rep(3))
     scene:write("tests/test.sh", 'stat -c "%i %z" "$0"; grep -q yes "$ATTEMPT_FILE"')

@@ -84,13 +84,22 @@ local function spool(list, directory)
   assert(require("cordon.stream").copy(source, copy, { limit = math.huge }))
 end
 
+-- What would tell a job of the others. A shard of a Slurm array hides the whole batch's too.
+local function own_files(batch)
+  local options, results = batch.options, batch.results.path
+  local files = { results, results .. ".stale" }
+  local whole = results:match "^(.+)%.slurm/%d+%.jsonl$"
+  if whole then
+    files = { whole .. ".slurm", whole, whole .. ".stale" }
+  end
+  files[#files + 1] = fs.realpath(options.job_list == "-" and "/dev/stdin" or options.job_list)
+  files[#files + 1] = options.junit and real_place(options.junit)
+  return files
+end
+
 -- Jobs may leave notices, but the bar is the batch's and nobody waits to answer their questions.
 local function context_of_jobs(batch)
-  local outer, results = task.context(), batch.results.path
-  local concealed = { results, results .. ".stale", fs.realpath(batch.list.path) }
-  if fs.dirname(results):find "%.slurm$" then
-    concealed = { fs.dirname(results), (fs.dirname(results):gsub("%.slurm$", "")) }
-  end
+  local outer, concealed = task.context(), own_files(batch)
   table.move(outer.concealed or {}, 1, #(outer.concealed or {}), #concealed + 1, concealed)
   return { reporter = { notice = outer.reporter and outer.reporter.notice }, concealed = concealed }
 end
