@@ -28,20 +28,8 @@ local function check_point(point)
   end
 end
 
--- A relative directory could lie in a workspace, so it is left out.
 local function roots()
-  local found = {}
-  local function add(entry)
-    if entry:find "^/" and not entry:find("\0", 1, true) then
-      found[#found + 1] = entry
-    end
-  end
-  for _, entry in ipairs(task.context().plugin_path or {}) do
-    add(entry)
-  end
-  for entry in (os.getenv "CORDON_PLUGIN_PATH" or ""):gmatch "[^:]+" do
-    add(entry)
-  end
+  local found = require "cordon.internal.plugin_directories"()
   found[#found + 1] = BUNDLE
   return found
 end

@@ -241,6 +241,62 @@ describe("what a mod is granted", function()
     assert.equal("secret", support.read(root .. "/secret/key"))
   end)
 
+  local function open_with(grants)
+    local capabilities = { programs = { "sh" }, recipes = { "hash" }, paths = { "all:rw" } }
+    local subject = { main = mods.PUPPET, capabilities = capabilities }
+    scene = mods.open({ subject = subject }, grants)
+  end
+
+  it("keeps the inputs fixed for `run` from a mod that does not ask for that recipe", function()
+    local run = { mode = "ro", env = { "FIXED=host" } }
+    local grant = { programs = true, paths = { all = root .. ":rw" }, recipes = { run = run } }
+    open_with { grants = { subject = grant } }
+    refused("run", shell("echo x > m.txt", { workspace = "all/manual", mode = "rw" }))
+    assert.equal("host\n", scene:ask("run", shell "echo $FIXED").stdout)
+  end)
+
+  it("keeps what is set for all mods, beside a grant of its own", function()
+    local own = { timeout = "2m", env = { "B=own" } }
+    local all = { timeout = "1m", max_output = 100, env = { "A=all", "B=all" } }
+    open_with {
+      grants = {
+        subject = { programs = true, paths = { all = root }, recipes = true, sandbox = own },
+        ["*"] = { recipes = { hash = { algorithm = "sha256" } }, sandbox = all },
+      },
+    }
+    assert.equal("all own\n", scene:ask("run", shell("echo $A $B", { timeout = "2m" })).stdout)
+    assert.equal("output_limit", scene:ask("run", shell "seq 1000").status)
+    refused("run", shell("true", { max_output = 101 }))
+    refused("call", "hash", { path = "all/manual", algorithm = "blake2b" })
+    assert.is_table(scene:ask("call", "hash", { path = "all/manual" }))
+  end)
+
+  it("lets it lower each limit that a sandbox has by default, and not raise it", function()
+    open()
+    for name, most in pairs(require("cordon.internal.sandbox.settings").DEFAULT_LIMITS) do
+      assert.equal(0, scene:ask("run", shell("true", { [name] = most })).code)
+      refused("run", shell("true", { [name] = most + 1 }))
+    end
+  end)
+
+  it("cannot write to what the host trusts: its keys, recipes and plugins", function()
+    local key = support.source_dir .. "/tests/fixtures/formats/signed-mod-1.pub"
+    support.write(root .. "/manual/studio.pub", support.read(key))
+    local paths = { recipe_path = { root .. "/recipes" }, plugin_path = { root .. "/assets/out" } }
+    cordon.task.with(paths, open_with, {
+      trusted_keys = { root .. "/manual/studio.pub" },
+      grants = { subject = { programs = true, paths = { all = root .. ":rw" } } },
+    })
+    for _, path in ipairs { "manual/studio.pub", "recipes/hash.lua", "secret/new/report.lua" } do
+      refused("write", "all/" .. path, "")
+    end
+    for _, workspace in ipairs { "all/manual", "all/assets" } do
+      refused("run", shell("true", { workspace = workspace, mode = "rw" }))
+    end
+    assert.equal(support.read(key), scene:ask("read", "all/manual/studio.pub"))
+    assert.is_true(scene:ask("write", "all/manual/other.pub", ""))
+  end)
+
   it("waits for a command that the host lets plant links", function()
     open { recipes = { "hash" }, sandbox = { write = { root .. "/assets" } } }
     local script = "cd %s/assets; touch began; sleep 0.3; mv sub gone; ln -s ../secret sub"

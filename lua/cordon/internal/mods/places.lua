@@ -29,20 +29,33 @@ local function overlap(one, other)
   return fs.contains(one, other) or fs.contains(other, one)
 end
 
---- The directories that hold the mods, the keys and the saved state, as real paths.
+-- Where a path leads, or will once it exists.
+local function foresee(path)
+  return fs.realpath(path) or require("cordon.internal.sandbox.system").foresee(fs.absolute(path))
+end
+
+--- Real paths. `private` has the state. `code` has what the host runs unconfined, and the keys that
+--- decide which mods it so runs: a mod that could write there would have all that the host has.
 ---@param settings cordon.internal.ModSettings
 ---@return { code: string[], private: string[] }
 function places.reserved(settings)
+  local code = { settings.directory, foresee(require("cordon.core.runtime").private_dir) }
+  for _, paths in ipairs {
+    settings.key_files,
+    require("cordon.internal.recipe.lookup").directories(),
+    require "cordon.internal.plugin_directories"(),
+  } do
+    for _, path in ipairs(paths) do
+      code[#code + 1] = foresee(path)
+      code[#code + 1] = fs.join(foresee(fs.dirname(path)), fs.basename(path)) -- it may be a link
+    end
+  end
   local private = { settings.state }
   private[#private + 1] = require("cordon.internal.state").path()
   for index, path in ipairs(private) do
-    local rest = ""
-    while path ~= "/" and not fs.exists(path) do
-      path, rest = fs.dirname(path), "/" .. fs.basename(path) .. rest
-    end
-    private[index] = fs.normalize((fs.realpath(path) or path) .. rest)
+    private[index] = foresee(path)
   end
-  return { code = { settings.directory }, private = private }
+  return { code = code, private = private }
 end
 
 --- Judges a path as text alone.
@@ -70,7 +83,7 @@ function places.locate(instance, name, use)
   end
   for _, code in pairs(use.writes and reserved.code or {}) do
     if overlap(code, path) then
-      return refuse(name, "overlaps the mods' own files, so it cannot be written")
+      return refuse(name, "cannot be written: it overlaps mods, recipes, plugins or a trusted key")
     end
   end
   return { name = name, root = root.path, relative = relative, path = path, use = use }

@@ -52,7 +52,7 @@ function requests.run(instance, options)
   local _ <close> = instance:admit "jobs"
   local run = assert(require("cordon.internal.recipe.lookup").bundled("run").recipe)
   local calls = require "cordon.internal.mods.calls"
-  return calls.call(instance, run, instance.granted.recipes.run or {}, expect(options, "table"))
+  return calls.call(instance, run, instance.granted.run, expect(options, "table"))
 end
 
 function requests.host(instance, name, data)

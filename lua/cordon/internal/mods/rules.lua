@@ -38,7 +38,7 @@ local function variable(call, entry)
 end
 
 -- Where a sandbox has a limit by default, a mod may not raise it.
-local DEFAULT_LIMITS = { max_output = 10 << 20, scratch = 4 << 30, pids = 4096 }
+local DEFAULT_LIMITS = require("cordon.internal.sandbox.settings").DEFAULT_LIMITS
 -- A policy, a suite or a finding may hold a limit below the recipe's default.
 local HAS_OWN_LIMITS = { exec = true, ["check.run"] = true, verify = true }
 

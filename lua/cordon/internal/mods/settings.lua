@@ -13,6 +13,7 @@ local settings = {}
 ---@field single boolean the directory is itself a mod
 ---@field grants table<string, table>
 ---@field keys cordon.PublicKey[]
+---@field key_files string[]
 ---@field trust "signed"|"all"|"none"
 ---@field memory integer
 ---@field budget number
@@ -27,6 +28,7 @@ local settings = {}
 --- What a mod has both asked for and been given.
 ---@class cordon.internal.Granted
 ---@field recipes table<string, table> the inputs that the embedder has fixed for each
+---@field run table those fixed for `run`, which bind `mod.run` whatever the manifest asks for
 ---@field programs table<string, true>
 ---@field functions table<string, true>
 ---@field paths table<string, cordon.internal.Root>
@@ -100,7 +102,8 @@ local function key_of(given)
   if type(given) ~= "string" then
     return given.verify and given or error("a trusted key must be a public key", 0)
   end
-  return signature.parse_public(given) or assert(signature.load_public(given))
+  local parsed = signature.parse_public(given)
+  return parsed or assert(signature.load_public(given)), not parsed and fs.absolute(given) or nil
 end
 
 local function resolve(given)
@@ -111,6 +114,7 @@ local function resolve(given)
     single = fs.exists(directory .. "/" .. manifest.FILE),
     grants = {},
     keys = {},
+    key_files = {},
     trust = given.trust or "signed",
     memory = assert(units.size(given.memory or "64M")),
     budget = assert(units.duration(given.budget or "1ms")),
@@ -127,7 +131,7 @@ local function resolve(given)
     self.grants[name] = grant_of(grant)
   end
   for index, key in ipairs(given.trusted_keys or {}) do
-    self.keys[index] = key_of(key)
+    self.keys[index], self.key_files[#self.key_files + 1] = key_of(key)
   end
   return self
 end
@@ -148,13 +152,32 @@ function settings.resolve(given)
   return ok and self or nil, ok and problem or not ok and self or nil
 end
 
+-- `true` names nothing, so it does not undo the inputs that the other grant has fixed.
 local function find(grants, kind, name)
+  local any
   for _, grant in ipairs(grants) do
-    local found = grant[kind] == true and {} or grant[kind] ~= true and grant[kind][name]
-    if found then
-      return found
+    if grant[kind] == true then
+      any = {}
+    elseif grant[kind][name] then
+      return grant[kind][name]
     end
   end
+  return any
+end
+
+-- Option by option, so that a mod's own grant keeps the limits that are set for all.
+local function merge_sandboxes(grants)
+  local merged = {}
+  for index = #grants, 1, -1 do
+    for name, value in pairs(grants[index].sandbox or {}) do
+      if type(value) == "table" then
+        local list = merged[name] or {}
+        value = table.move(value, 1, #value, #list + 1, list)
+      end
+      merged[name] = value
+    end
+  end
+  return merged
 end
 
 local function grant_path(granted, grants, asked)
@@ -172,14 +195,15 @@ end
 ---@param signed boolean
 ---@return cordon.internal.Granted
 function settings.grant(self, asker, signed)
-  local grants, sandbox = {}, nil
+  local grants = {}
   for _, name in ipairs { asker.name, "*" } do
     local grant = self.grants[name]
     if grant and (signed or not grant.signed) then
-      grants[#grants + 1], sandbox = grant, sandbox or grant.sandbox
+      grants[#grants + 1] = grant
     end
   end
-  local granted = { sandbox = sandbox or {}, names = {}, denied = require("cordon.json").array() }
+  local granted = { names = {}, denied = require("cordon.json").array() }
+  granted.sandbox, granted.run = merge_sandboxes(grants), find(grants, "recipes", "run") or {}
   for _, kind in ipairs(manifest.KINDS) do
     granted[kind], granted.names[kind] = {}, {}
     for _, asked in ipairs(asker.capabilities[kind]) do

@@ -5,6 +5,7 @@ local task = require "cordon.task"
 ---@class cordon.internal.Collect: cordon.internal.Attendant
 local collect = {}
 
+local DEFAULT_LIMITS = require("cordon.internal.sandbox.settings").DEFAULT_LIMITS
 local OUTPUTS = { "stdout", "stderr" }
 
 function collect.connect(options)
@@ -19,7 +20,7 @@ end
 local function gather(process, name, options)
   local on_output = options.on_output
   local collected, problem = process[name]:collect {
-    limit = options.max_output,
+    limit = options.max_output or DEFAULT_LIMITS.max_output,
     overflow = options.overflow,
     on_data = on_output and function(bytes)
       on_output(name, bytes)

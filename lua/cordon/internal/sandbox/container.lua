@@ -26,7 +26,8 @@ local container = { offers = { cache = true } }
 ---@field pids integer
 
 local INIT, PLAN, REPORT = "/cordon/.init", "/cordon/.plan", "/cordon/.report"
-local DEFAULT_PIDS, REMOVAL_SECONDS = 4096, 30
+local DEFAULT_LIMITS = require("cordon.internal.sandbox.settings").DEFAULT_LIMITS
+local REMOVAL_SECONDS = 30
 
 -- The engine is trusted, and gets the caller's environment. It may start helpers that must stay.
 local function engine_plan(argv, terminal)
@@ -141,7 +142,7 @@ local function describe_job(settings, layout, image)
     mounts = list,
     network = settings.net == "host",
     terminal = settings.terminal == true,
-    pids = (settings.pids or DEFAULT_PIDS) + 1,
+    pids = (settings.pids or DEFAULT_LIMITS.pids) + 1,
   }
 end
 

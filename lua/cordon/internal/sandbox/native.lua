@@ -10,7 +10,7 @@ local workspace = require "cordon.internal.workspace"
 
 local native = { offers = { allow_host = true, cache = true, watch = true } }
 
-local DEFAULT_SCRATCH, DEFAULT_PIDS = 4 << 30, 4096
+local DEFAULT_LIMITS = require("cordon.internal.sandbox.settings").DEFAULT_LIMITS
 local QUIET_COPY_SECONDS = 1
 local SPARE_HOME, EMPTY_WORKSPACE, ATTACHMENTS = "/home/sandbox", "/workspace", "/cordon/"
 
@@ -178,9 +178,9 @@ function native.arrange(settings, site)
   end
   require("cordon.internal.scheduler").pause()
   command.describe(plan, resolved, settings, at)
-  plan:set("pids", settings.pids or DEFAULT_PIDS)
+  plan:set("pids", settings.pids or DEFAULT_LIMITS.pids)
   local mounts = Plan.new()
-  mounts:set("scratch", settings.scratch or DEFAULT_SCRATCH)
+  mounts:set("scratch", settings.scratch or DEFAULT_LIMITS.scratch)
   view:describe(mounts)
   local shape = table.concat(mounts)
   plan[#plan + 1] = shape

@@ -5,6 +5,9 @@ local task = require "cordon.task"
 
 local settings = {}
 
+--- What a command gets unasked, where its isolation can hold it to that.
+settings.DEFAULT_LIMITS = { max_output = 10 << 20, scratch = 4 << 30, pids = 4096 }
+
 ---@alias cordon.Places table<string, string> paths as the command sees them
 
 ---@class cordon.Attachment
