@@ -156,6 +156,22 @@ describe("cordon.stream readers", function()
     assert.equal("output_limit", failure(reader:read_line()))
   end)
 
+  it("collect megabytes whole, and show them while a worker joins them", function()
+    local chunks = {}
+    for index = 1, 100 do
+      chunks[index] = ("%d\0"):format(index):rep(7001)
+    end
+    local whole, reader = table.concat(chunks), chunked(chunks)
+    local collecting = task.start(reader.collect, reader)
+    repeat
+      task.yield()
+    until reader:collected().total == #whole
+    assert.is_true(whole == reader:collected().data)
+    collecting:close()
+    assert.is_true(whole == reader:collected().data)
+    assert.is_true(whole == chunked(chunks):collect().data)
+  end)
+
   it("keep what was collected when cancelled, and carry on from there", function()
     local reader, writer = pipe()
     local options = { limit = 6, overflow = "head_tail" }

@@ -41,6 +41,18 @@ return {
     end,
   },
   {
+    work = "`cordon_step` while jobs write 10 MB each, 99th percentile",
+    unit = "ms",
+    at_most = 1.5,
+    method = "3,000 steps with a 1 ms budget, 2 ms apart, with no mods",
+    measure = function()
+      local job = json.encode { argv = { "sh", "-c", "yes hello world | head -c 10000000" } }
+      local slow, _, _, jobs = embedder("frames", job)
+      assert(jobs >= 3, "the jobs were starved")
+      return slow * 1e3
+    end,
+  },
+  {
     work = "An idle `cordon_step`",
     unit = "µs",
     at_most = 10,

@@ -3,6 +3,8 @@
 #include "embedder.h"
 
 #include <errno.h>
+#include <malloc.h>
+#include <stdatomic.h>
 
 static void a_job_commits_and_gives_its_status(void **state) {
     (void)state;
@@ -103,6 +105,33 @@ static void a_large_result_is_the_same_json(void **state) {
                                       body));
     assert_string_equal(text_of(run("compare", NULL)), "{\"same\":true}");
     assert_has(run("run", quoted("{'argv':['seq','50000']}")), "\"signal\":null");
+}
+
+static atomic_int huge_in_steps, huge_elsewhere;
+
+static void *count_huge(void *user, void *block, size_t size) {
+    (void)user;
+    if (size >= 1 << 20 || malloc_usable_size(block) >= 1 << 20)
+        ++*(stepping ? &huge_in_steps : &huge_elsewhere);
+    if (size > 0)
+        return realloc(block, size);
+    free(block);
+    return NULL;
+}
+
+static void no_step_makes_moves_or_frees_a_long_output(void **state) {
+    (void)state;
+    desc.allocate = count_huge;
+    cordon_host *other = cordon_open(&desc);
+    for (int i = 0; i < 5; i++) {
+        record *job = run_on(other, "run", quoted("{'argv':['seq','500000']}"));
+        assert_has(job, "\"stdout\":\"1\\n2\\n");
+        assert_has(job, "\\n499999\\n500000\\n\"");
+    }
+    /* Two strings were made for each job, and the collector has come to some of them. */
+    assert_true(huge_elsewhere > 2 * 5);
+    assert_int_equal(0, huge_in_steps);
+    cordon_close(other);
 }
 
 static cordon_request asked;
@@ -278,6 +307,7 @@ int main(void) {
         TEST(a_job_converses_through_its_streams),
         TEST(progress_and_notices_reach_the_watcher_or_the_log),
         TEST(a_large_result_is_the_same_json),
+        TEST(no_step_makes_moves_or_frees_a_long_output),
         TEST(a_dialog_approves_in_a_later_frame),
         TEST(a_recipe_calls_a_function_and_has_the_plugin_path),
         TEST(an_mcp_connection_serves_many_calls),
