@@ -155,22 +155,61 @@ local function summary(suite, input)
   }
 end
 
-local function make_root(path)
-  assert(fs.mkdir(fs.dirname(path), { parents = true }))
-  local made, problem = fs.mkdir(path, { mode = "700" })
-  if not made and (not errors.is(problem, "exists") or (fs.list(path) or { 0 })[1]) then
-    ---@cast problem -nil
-    problem.hint = problem.code == "exists" and "a suite is never replaced: remove it first" or nil
-    error(problem, 0)
-  end
-  assert(fs.chmod(path, "700"))
-  return assert(fs.realpath(path)), made
+-- It is locked while a pin is made, so one that can be locked was left by a pin that was killed.
+local MARK = ".pinning"
+local PARTS = { tests = true, protected = true, ["suite.json.lock"] = true, [MARK] = true }
+
+local function is_part(name)
+  return PARTS[name] or PARTS[name:match "^(.*)%.stamps$"] or name:find "^%.cordon%-%x+$"
 end
 
-local function undo(root, made)
-  for _, name in ipairs(made and { "" } or fs.list(root) or {}) do
-    fs.remove(fs.join(root, name), { recursive = true })
+local function is_vacant(path)
+  local names = fs.list(path)
+  for _, name in ipairs(names or {}) do
+    if not is_part(name) then
+      return false
+    end
   end
+  return names and (not names[1] or fs.exists(fs.join(path, MARK)))
+end
+
+local function taken(path)
+  local hint = "a suite is never replaced: remove it first"
+  return errors.new("exists", ("cannot pin into %s: it already exists"):format(path), hint)
+end
+
+local function clear(root)
+  for _, name in ipairs(assert(fs.list(root))) do
+    assert(name == MARK or fs.remove(fs.join(root, name), { recursive = true }))
+  end
+end
+
+local function claim(path)
+  assert(fs.mkdir(fs.dirname(path), { parents = true }))
+  local made, problem = fs.mkdir(path, { mode = "700" })
+  assert(made or errors.is(problem, "exists"), problem)
+  assert(made or is_vacant(path), taken(path))
+  local lock, failure = fs.lock(fs.join(path, MARK), { wait = false })
+  if lock and not is_vacant(path) then
+    fs.remove(lock.path)
+    lock:close()
+    lock, failure = nil, taken(path)
+  elseif not lock and made and not errors.is(failure, "locked") then
+    fs.remove(path)
+  end
+  return assert(lock, failure), made
+end
+
+-- The mark goes last, so that a kill on the way leaves a directory that the next pin may take.
+local function release(lock, saved, made)
+  local root = fs.dirname(lock.path)
+  if saved or pcall(clear, root) then
+    fs.remove(lock.path)
+  end
+  if made and not saved then
+    fs.remove(root)
+  end
+  lock:close()
 end
 
 --- Pins into `input.out`, or leaves nothing there.
@@ -182,14 +221,17 @@ function pin.summarize(input)
   end
   local contract = require("cordon.internal.check.contract").of(input)
   common.check_attestation(contract, input)
-  local root, made = make_root(input.out)
+  local lock, made = claim(input.out)
   local saved = false
   local _ <close> = task.defer(function()
-    return saved or task.shield(undo, root, made)
+    task.shield(release, lock, saved, made)
   end)
+  local root = assert(fs.realpath(input.out))
   if root == fs.realpath(input.tests) then
     common.refuse "--out and --tests are the same directory"
   end
+  assert(fs.chmod(root, "700"))
+  clear(root)
   local suite = pin.into(root, contract, input)
   if not input.reference then
     require("cordon.internal.check.command").try_options(suite)
