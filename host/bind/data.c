@@ -124,7 +124,7 @@ static bool copy(lua_State *L, guest *self, int index, int level) { // NOLINT(mi
     self->copied += COPY_COST + length;
     if (self->copied > COPY_LIMIT || level > MOST_LEVELS || !lua_checkstack(G, 2))
         return false;
-    luaL_checkstack(L, 2, NULL);
+    luaL_checkstack(L, 2, "not enough memory");
     if (text)
         lua_pushlstring(L, text, length);
     else if (lua_isinteger(G, index))

@@ -169,7 +169,7 @@ static int build(lua_State *L, decoder *state) {
             return 1;
         case CD_JSON_ARRAY:
         case CD_JSON_OBJECT:
-            luaL_checkstack(L, BATCH + 10, NULL);
+            luaL_checkstack(L, BATCH + 10, "not enough memory");
             lua_pushnil(L);
             *++top = (frame){.slot = lua_gettop(L), .object = kind == CD_JSON_OBJECT};
             continue;

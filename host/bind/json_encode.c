@@ -236,7 +236,7 @@ static bool write_table(lua_State *L, encoder *state, int table, const step *par
         return fail(L, NULL, "memory");
     if (++state->depth > MAX_DEPTH)
         return fail(L, NULL, "depth");
-    luaL_checkstack(L, 2 * ON_STACK + 12, NULL);
+    luaL_checkstack(L, 2 * ON_STACK + 12, "not enough memory");
     if (lua_getmetatable(L, table)) {
         int marker = lua_gettop(L);
         if (lua_rawequal(L, marker, OBJECT))

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #define ECHO "{\"argv\":[\"echo\",\"hello\"]}"
@@ -208,8 +209,27 @@ static void its_allocator_gets_all_back_even_after_refusing(void **state) {
     assert_true(opened > 1);
 }
 
+/* In children, since only the first loop of a process is at risk. */
+static void the_first_host_fails_cleanly_without_descriptors(void **state) {
+    (void)state;
+    int status = -1, tries = 0;
+    for (rlim_t most = 3; status != 0; most++, tries++) {
+        pid_t child = fork();
+        if (child == 0) {
+            signal(SIGABRT, SIG_DFL);
+            setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
+            _exit(cordon_open(NULL) ? 0 : errno);
+        }
+        assert_int_equal(child, waitpid(child, &status, 0));
+        assert_true(WIFEXITED(status) && (status == 0 || WEXITSTATUS(status) == EMFILE));
+        assert_true(most < 256);
+    }
+    assert_true(tries > 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_first_host_fails_cleanly_without_descriptors),
         cmocka_unit_test(opening_the_first_host_changes_no_signal),
         TEST(it_changes_no_signal_and_leaves_nothing),
         TEST(it_reaps_no_child_of_the_embedders),

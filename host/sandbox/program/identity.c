@@ -190,7 +190,7 @@ void identity_give_up(const sandbox *self) {
     while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
         capability++;
     /* Outside a user namespace few may empty it. Under no_new_privs it gives them nothing. */
-    if (self->kind & CD_KIND_NAMESPACES)
+    if ((self->kind & CD_KIND_NAMESPACES) || capability > 0 || errno != EPERM)
         must(errno == EINVAL && capability > CAP_AUDIT_READ ? 0 : -1, "empty the bounding set");
     if (self->stands_in)
         stand_in(self);

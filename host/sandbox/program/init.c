@@ -19,6 +19,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/vfs.h>
 
 void init_enforce(sandbox *self, const char *layer) {
@@ -98,6 +99,12 @@ static void apply_plan(sandbox *self, cd_message *request) {
     }
 }
 
+/* A host that cannot be told must not wait for ever. Both sides take a shut channel for the end. */
+static void tell(const sandbox *self, const cd_message *report) {
+    if (cd_channel_send(self->control, report, true) < 0)
+        shutdown(self->control, SHUT_RDWR);
+}
+
 static void report_end(const sandbox *self, cd_message *report) {
     struct statfs space;
     if (self->root >= 0 && fstatfs(self->root, &space) == 0)
@@ -105,7 +112,7 @@ static void report_end(const sandbox *self, cd_message *report) {
     cd_message_attach(report, self->root);
     if (root_has_changes(self))
         cd_message_attach(report, self->changes);
-    cd_channel_send(self->control, report, true);
+    tell(self, report);
 }
 
 void init_run(sandbox *self) {
@@ -142,7 +149,7 @@ void init_run(sandbox *self) {
     cd_message_attach(&report, command_launch(self, &request));
     cd_message_close(&request);
     snprintf(report.text, sizeof report.text, "%s", self->layers);
-    cd_channel_send(self->control, &report, true);
+    tell(self, &report);
     cd_message_close(&report);
 
     report = supervise(self, &watch);

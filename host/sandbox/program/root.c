@@ -138,7 +138,9 @@ void root_prepare(sandbox *self) {
     mount_proc(self);
     if (self->stands_in) {
         identity_map_command(self);
-        cd_channel_send(self->launch, &(cd_message){.type = CD_MESSAGE_READY}, true);
+        /* A child that has gone has left its reason in the channel. */
+        int sent = cd_channel_send(self->launch, &(cd_message){.type = CD_MESSAGE_READY}, true);
+        must(sent < 0 && errno != EPIPE && errno != ECONNRESET ? -1 : 0, "wake the command");
     }
     protect_proc();
     for (const char *const *path = root_system_paths; *path; path++)
