@@ -41,3 +41,9 @@ if(CORDON_FUZZ)
   set_target_properties(cordon_fuzz PROPERTIES
     OUTPUT_NAME cordon-fuzz RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endif()
+
+# The programs behind tests/faults/.
+add_executable(saboteur faults/saboteur.c)
+target_link_libraries(saboteur PRIVATE cordon_checks)
+add_executable(miser faults/miser.c)
+target_link_libraries(miser PRIVATE cordon_core cordon_static_dependencies)

@@ -8,7 +8,8 @@ local orphans = require "support.orphans"
 local task = require "cordon.task"
 
 local SLOW_SECONDS = 3
-local FILE_DEADLINE = 900
+local FULL_FAULTS = os.getenv "CORDON_FAULTS_SIZE"
+local FILE_DEADLINE = FULL_FAULTS and 24 * 3600 or 900
 local ORDINARY_USER = 65534
 
 local function parse(arguments)
@@ -24,13 +25,17 @@ local function parse(arguments)
   return passes, table.move(arguments, at, #arguments, 1, {})
 end
 
+-- Those in tests/package/ work on the build tree itself, which only one pass has.
+local function is_for_one_pass(file)
+  return file:find "^tests/package/" or file:find "^tests/faults/" and not FULL_FAULTS
+end
+
 -- The largest files start first, so that no core is left alone with one at the end.
 local function plan(passes, files)
   local jobs = {}
   for _, file in ipairs(files) do
     for _, pass in ipairs(passes) do
-      -- Those in tests/package/ work on the build tree itself, which only one pass has.
-      if pass.name == "plain" or not file:find "^tests/package/" then
+      if pass.name == "plain" or not is_for_one_pass(file) then
         local rank = { lfs.attributes(file, "size"), -#jobs }
         table.insert(jobs, { file = file, pass = pass, rank = rank })
       end
@@ -68,9 +73,10 @@ local function as_ordinary_user(options, directory)
   options.clear_env = true
   local env = options.env
   env.HOME, env.PATH, env.USER, env.LOGNAME = home, public_path(), "nobody", "nobody"
-  for _, name in ipairs { "LANG", "CI", "CORDON_SPEC_DEADLINE" } do
+  for _, name in ipairs { "LANG", "CI", "CORDON_SPEC_DEADLINE", "CORDON_FAULTS_SEED" } do
     env[name] = os.getenv(name)
   end
+  env.CORDON_FAULTS_SIZE = FULL_FAULTS
 end
 
 local function command_of(job, directory)
@@ -165,9 +171,11 @@ local function run(job)
       fault and tostring(fault) .. "\n" or "",
       "\n"
     )
-  elseif counts.skipped > 0 then
-    for line in result.stdout:gmatch "[^\n]*SKIP[^\n]*" do
-      print("        " .. line)
+  else
+    for line in result.stdout:gmatch "[^\n]+" do
+      if counts.skipped > 0 and line:find "SKIP" or line:find "^TRIED " then
+        print("        " .. line)
+      end
     end
   end
   io.flush()

@@ -1,0 +1,153 @@
+-- The five things that cordon writes, each with what must hold however the writing ended.
+--
+-- A scene has the `entries` of its directory `disk`, cordon's `command` there, the `mark` whose
+-- appearance starts the writing, and a `check(place, result)`, which also does what a user would
+-- do next.
+
+local assert = require "luassert"
+local audit = require "cordon.audit"
+local fixture = require "support.mcp"
+local json = require "cordon.json"
+local support = require "support"
+
+local scenes = {}
+
+local function filled(letter)
+  return letter:rep(9000)
+end
+
+local function cordon(place, command)
+  return support.cordon { argv = command, cwd = place.project, env = place.env }
+end
+
+local function succeeds(place, command)
+  local result = cordon(place, command)
+  assert(result.code == 0, result.stdout .. result.stderr)
+  return result
+end
+
+local OLD = { a = filled "o", gone = "old", swap = { x = "old" }, d = { b = filled "o" } }
+local NEW = { a = filled "n", swap = "new", d = { b = filled "n" }, new = { deep = { y = "new" } } }
+local EDIT = [[tr o n <a >d/b; cp d/b a; rm -r gone swap; mkdir -p new/deep
+  printf new | tee swap >new/deep/y]]
+
+scenes.commit = {
+  entries = OLD,
+  command = { "run", "--commit", "--", "sh", "-ec", EDIT },
+  mark = "project/.cordon-commit",
+  -- With no room for the sandbox either, there would be no commit.
+  needs_temporary_room = true,
+  check = function(place, result)
+    local tree = support.read_tree(place.project)
+    assert.is_true(tree.a == OLD.a or tree.a == NEW.a)
+    assert.is_true(tree.d.b == OLD.a or tree.d.b == NEW.a)
+    succeeds(place, { "run", "--", "true" })
+    tree = support.read_tree(place.project)
+    assert.same((result.code == 0 or tree.a == NEW.a) and NEW or OLD, tree)
+    if result.code ~= 0 and not result.hit then
+      local kept = assert(result.stderr:match "/%S+/kept/[%w-]+" or result.stderr:match "/%S+/tmp/[%w/-]+", result.stderr)
+      assert.same(NEW, support.read_tree(kept .. "/files"))
+      support.remove(kept)
+    end
+  end,
+}
+
+scenes.pin = {
+  entries = {
+    tests = { ["run.sh"] = "grep -q 42 answer", a = filled "a", data = { b = filled "b" } },
+    good = { answer = "42", ["conf.ini"] = "x" },
+  },
+  command = {
+    "check", "pin", "--tests=tests", "--reference=good", "--protect=*.ini", "--out=suite",
+    "--", "sh", "{tests}/run.sh",
+  },
+  mark = "project/suite",
+  check = function(place, result)
+    local verdict = { "check", "run", "--suite=suite", "--workspace=good" }
+    if not support.exists(place.project .. "/suite/suite.json") then
+      assert.not_equal(0, result.code)
+      assert.is_true(cordon(place, verdict).code > 1)
+      succeeds(place, scenes.pin.command)
+    end
+    succeeds(place, verdict)
+    assert.same(scenes.pin.entries.tests, support.read_tree(place.project .. "/suite/tests"))
+  end,
+}
+
+local OUTPUTS = { ["out/a"] = filled "a", ["out/deep/b"] = filled "b", ["out/c"] = filled "c" }
+
+scenes.publication = {
+  entries = { mine = "mine" },
+  command = {
+    "mcp", "call", "act", "--trust=off", "--args", json.encode { write = OUTPUTS },
+    "--output=out/a", "--output=out/deep/b", "--output=out/c", "--", table.unpack(fixture.argv()),
+  },
+  mark = "project/out",
+  check = function(place, result)
+    local count = 0
+    for name in support.output({ "find", "-type", "f", cwd = place.project }):gmatch "%./(%S+)" do
+      assert.equal(OUTPUTS[name] or name == "mine" and name, support.read(place.project .. "/" .. name))
+      count = count + 1
+    end
+    if result.code == 0 then
+      assert.equal(4, count)
+    elseif not result.hit then
+      assert.same({ "mine" }, support.list(place.project))
+    end
+  end,
+}
+
+local WRITER = [[
+for number = 1, tonumber(arg[1]) do
+  assert(require("cordon.audit").record { event = "e", number = number, pad = ("x"):rep(3000) })
+  io.write(number, "\n"):flush()
+end]]
+
+scenes["audit write"] = {
+  entries = { ["writer.lua"] = WRITER },
+  command = { "writer.lua", "12" },
+  mark = "state/audit",
+  check = function(place, result)
+    local log = { directory = place.env.CORDON_STATE .. "/audit" }
+    local finished = tonumber(result.stdout:match "(%d+)\n$" or 0)
+    local verdict = audit.verify(log)
+    assert(verdict and verdict.valid or finished == 0 and not verdict, json.encode(verdict or {}))
+    succeeds(place, { "writer.lua", "1" })
+    local records = assert(audit.read(log))
+    assert.is_true(#records == finished + 1 or result.hit ~= nil and #records == finished + 2)
+    for index, record in ipairs(records) do
+      assert.same({ index < #records and index or 1, 3000 }, { record.number, #record.pad })
+    end
+    verdict = assert(audit.verify(log))
+    assert.same({ true, #records }, { verdict.valid, verdict.records })
+  end,
+}
+
+local JOBS = 8
+-- Each leaves a process behind for the sandbox to end.
+local JOB = json.encode { argv = { "sh", "-c", "sleep 50 & printf %4000s" } }
+
+scenes.batch = {
+  entries = { ["jobs.jsonl"] = (JOB .. "\n"):rep(JOBS) },
+  command = { "batch", "run", "jobs.jsonl", "--results=out.jsonl", "--jobs=3", "--resume" },
+  mark = "project/out.jsonl",
+  check = function(place, result)
+    local path, ids = place.project .. "/out.jsonl", {}
+    local before = support.exists(path) and support.read(path) or ""
+    succeeds(place, scenes.batch.command)
+    local after = support.read(path)
+    assert.is_true(result.code ~= 0 or before == after)
+    for line in before:gmatch "[^\n]*\n" do
+      assert(after:find(line, 1, true) or support.decode(line).error, "a result was lost")
+    end
+    for line in after:gmatch "[^\n]+" do
+      local job = support.decode(line)
+      assert.same({ 0, 4000 }, { job.code, #job.stdout })
+      table.insert(ids, job.id)
+    end
+    table.sort(ids)
+    assert.same({ 1, 2, 3, 4, 5, 6, 7, JOBS }, ids)
+  end,
+}
+
+return scenes
