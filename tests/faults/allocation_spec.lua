@@ -10,7 +10,8 @@ local function starve(witness, first, count)
   local input = { argv = witness.argv, isolation = witness.isolation, timeout = "20s" }
   input.workspace, input.read = witness.project, { witness.granted }
   local miser, private = support.build_dir .. "/tests/miser", support.build_dir .. "/lib/cordon"
-  local run = support.run { miser, private, first, count, "run", json.encode(input), env = witness.env }
+  local run =
+    support.run { miser, private, first, count, "run", json.encode(input), env = witness.env }
   assert(run.code == 0, ("ended with %s: %s"):format(run.code or run.signal, run.stderr))
   assert.matches("; blocks 0 descriptors 0 children 0\n$", run.stderr)
   local opened, asked = run.stderr:match "opened (%d+) asked (%d+)"
@@ -44,7 +45,11 @@ for _, isolation in ipairs { "native", "landlock" } do
       it(streak[1] .. " costs at most the job #slow", function()
         -- Opening a host is the same for every isolation.
         local skipped = isolation == "native" and 0 or opened
-        local what = ("%s, allocations of %d refused %s"):format(isolation, asked - skipped, streak[1])
+        local what = ("%s, allocations of %d refused %s"):format(
+          isolation,
+          asked - skipped,
+          streak[1]
+        )
         kit.each(what, kit.spread(kit.count(12, asked - skipped), asked - skipped), function(nth)
           try(witness, skipped + nth, streak[2])
         end)

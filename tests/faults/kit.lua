@@ -44,7 +44,10 @@ function kit.each(what, numbers, try)
   kit.note("%s: %d", what, #numbers)
   if failures[1] then
     local shown = table.concat(failures, "\n", 1, math.min(#failures, 40))
-    error(("%s, seed %d: %d of %d failed\n%s"):format(what, kit.SEED, #failures, #numbers, shown), 0)
+    error(
+      ("%s, seed %d: %d of %d failed\n%s"):format(what, kit.SEED, #failures, #numbers, shown),
+      0
+    )
   end
 end
 

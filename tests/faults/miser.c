@@ -1,7 +1,8 @@
 /* An embedder whose allocator refuses: miser PRIVATE_DIR FIRST COUNT RECIPE JSON
  *
  * It opens a host, runs one job and closes the host, while COUNT allocations in a row fail, from
- * the FIRST. It prints the job's result, and then on stderr the allocations made and what is left. */
+ * the FIRST. It prints the job's result, and then on stderr the allocations made and what is left.
+ */
 
 #include <cordon.h>
 #include <errno.h>

@@ -73,11 +73,12 @@ static long depth_of(pid_t id) {
 /* Leaves out the calls that the kernel does not refuse, and those of libuv's loop, which aborts. */
 static bool may_fail(long call) {
     static const long certain[] = {
-        SYS_exit,     SYS_exit_group, SYS_rt_sigreturn,  SYS_close,          SYS_brk,
-        SYS_munmap,   SYS_getpid,     SYS_gettid,        SYS_getuid,         SYS_geteuid,
-        SYS_getgid,   SYS_getegid,    SYS_umask,         SYS_futex,          SYS_wait4,
-        SYS_waitid,   SYS_epoll_ctl,  SYS_epoll_pwait,   SYS_clock_gettime,  SYS_set_tid_address,
-        SYS_rseq,     SYS_getppid,    SYS_clock_getres,  SYS_rt_sigprocmask, SYS_set_robust_list, SYS_getrandom,
+        SYS_exit,       SYS_exit_group, SYS_rt_sigreturn, SYS_close,          SYS_brk,
+        SYS_munmap,     SYS_getpid,     SYS_gettid,       SYS_getuid,         SYS_geteuid,
+        SYS_getgid,     SYS_getegid,    SYS_umask,        SYS_futex,          SYS_wait4,
+        SYS_waitid,     SYS_epoll_ctl,  SYS_epoll_pwait,  SYS_clock_gettime,  SYS_set_tid_address,
+        SYS_rseq,       SYS_getppid,    SYS_clock_getres, SYS_rt_sigprocmask, SYS_set_robust_list,
+        SYS_getrandom,
 #ifdef SYS_epoll_wait
         SYS_epoll_wait, SYS_arch_prctl,
 #endif

@@ -45,7 +45,10 @@ scenes.commit = {
     tree = support.read_tree(place.project)
     assert.same((result.code == 0 or tree.a == NEW.a) and NEW or OLD, tree)
     if result.code ~= 0 and not result.hit then
-      local kept = assert(result.stderr:match "/%S+/kept/[%w-]+" or result.stderr:match "/%S+/tmp/[%w/-]+", result.stderr)
+      local kept = assert(
+        result.stderr:match "/%S+/kept/[%w-]+" or result.stderr:match "/%S+/tmp/[%w/-]+",
+        result.stderr
+      )
       assert.same(NEW, support.read_tree(kept .. "/files"))
       support.remove(kept)
     end
@@ -58,8 +61,15 @@ scenes.pin = {
     good = { answer = "42", ["conf.ini"] = "x" },
   },
   command = {
-    "check", "pin", "--tests=tests", "--reference=good", "--protect=*.ini", "--out=suite",
-    "--", "sh", "{tests}/run.sh",
+    "check",
+    "pin",
+    "--tests=tests",
+    "--reference=good",
+    "--protect=*.ini",
+    "--out=suite",
+    "--",
+    "sh",
+    "{tests}/run.sh",
   },
   mark = "project/suite",
   check = function(place, result)
@@ -79,14 +89,26 @@ local OUTPUTS = { ["out/a"] = filled "a", ["out/deep/b"] = filled "b", ["out/c"]
 scenes.publication = {
   entries = { mine = "mine" },
   command = {
-    "mcp", "call", "act", "--trust=off", "--args", json.encode { write = OUTPUTS },
-    "--output=out/a", "--output=out/deep/b", "--output=out/c", "--", table.unpack(fixture.argv()),
+    "mcp",
+    "call",
+    "act",
+    "--trust=off",
+    "--args",
+    json.encode { write = OUTPUTS },
+    "--output=out/a",
+    "--output=out/deep/b",
+    "--output=out/c",
+    "--",
+    table.unpack(fixture.argv()),
   },
   mark = "project/out",
   check = function(place, result)
     local count = 0
     for name in support.output({ "find", "-type", "f", cwd = place.project }):gmatch "%./(%S+)" do
-      assert.equal(OUTPUTS[name] or name == "mine" and name, support.read(place.project .. "/" .. name))
+      assert.equal(
+        OUTPUTS[name] or name == "mine" and name,
+        support.read(place.project .. "/" .. name)
+      )
       count = count + 1
     end
     if result.code == 0 then

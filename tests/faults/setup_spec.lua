@@ -4,6 +4,8 @@ local Witness = dofile(support.source_dir .. "/tests/faults/witness.lua")
 
 local PROCESSES = { [0] = "the host", "the launcher", "init", "the command's process" }
 local ENOMEM, NOT_STARTED = 12, 125
+-- An init that can no longer watch its command ends it.
+local KILLED = 128 + 9
 
 for _, isolation in ipairs { "native", "landlock" } do
   describe("under isolation " .. isolation .. ", a failed call in", function()
@@ -34,7 +36,7 @@ for _, isolation in ipairs { "native", "landlock" } do
           assert(ok, told .. tostring(problem))
           if result.code == 0 then
             assert(result.stdout ~= "", told)
-          else
+          elseif not (result.code == KILLED and result.stderr:find "cordon: cancelled") then
             assert(result.code == NOT_STARTED and result.stderr:find "cordon: %a", told)
             assert(not result.stderr:find "%.lua:%d", told)
           end

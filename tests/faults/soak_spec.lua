@@ -15,72 +15,116 @@ end
 -- Each has its share in a hundred, and checks its own result.
 local JOBS = {}
 
-JOBS.plain = { 30, function(_, number)
-  assert.equal(number .. "\n", run({ argv = { "echo", tostring(number) } }).stdout)
-end }
+JOBS.plain = {
+  30,
+  function(_, number)
+    assert.equal(number .. "\n", run({ argv = { "echo", tostring(number) } }).stdout)
+  end,
+}
 
-JOBS.piped = { 10, function()
-  assert.equal(70000, #run({ argv = { "cat" }, stdin = ("x"):rep(70000) }).stdout)
-end }
+JOBS.piped = {
+  10,
+  function()
+    assert.equal(70000, #run({ argv = { "cat" }, stdin = ("x"):rep(70000) }).stdout)
+  end,
+}
 
-JOBS.overlay = { 8, function(place)
-  assert.equal(1, #run({ argv = { "rm", "answer" }, workspace = place.project }).changes)
-end }
+JOBS.overlay = {
+  8,
+  function(place)
+    assert.equal(1, #run({ argv = { "rm", "answer" }, workspace = place.project }).changes)
+  end,
+}
 
-JOBS.landlock = { 2, function(place)
-  local options = { argv = { "rm", "answer" }, workspace = place.project, isolation = "landlock" }
-  assert.equal(1, #run(options).changes)
-end }
+JOBS.landlock = {
+  2,
+  function(place)
+    local options = { argv = { "rm", "answer" }, workspace = place.project, isolation = "landlock" }
+    assert.equal(1, #run(options).changes)
+  end,
+}
 
-JOBS.commit = { 4, function(place, number)
-  local project = support.mkdir(place.commits .. "/" .. number)
-  assert(run({ argv = { "touch", "new" }, workspace = project, commit = true }).committed)
-  assert.same({ "new" }, support.list(project))
-  assert(cordon.fs.remove(project, { recursive = true }))
-end }
+JOBS.commit = {
+  4,
+  function(place, number)
+    local project = support.mkdir(place.commits .. "/" .. number)
+    assert(run({ argv = { "touch", "new" }, workspace = project, commit = true }).committed)
+    assert.same({ "new" }, support.list(project))
+    assert(cordon.fs.remove(project, { recursive = true }))
+  end,
+}
 
-JOBS.missing = { 8, function(_, number)
-  local _, problem = cordon.run { argv = { "absent-" .. number } }
-  assert.equal("command_not_found", problem.code)
-end }
+JOBS.missing = {
+  8,
+  function(_, number)
+    local _, problem = cordon.run { argv = { "absent-" .. number } }
+    assert.equal("command_not_found", problem.code)
+  end,
+}
 
-JOBS.timeout = { 4, function()
-  local result, problem = cordon.run { argv = { "sleep", "20" }, timeout = 0.005 }
-  assert.equal("timeout", result and result.status or problem.code)
-end }
+JOBS.timeout = {
+  4,
+  function()
+    local result, problem = cordon.run { argv = { "sleep", "20" }, timeout = 0.005 }
+    assert.equal("timeout", result and result.status or problem.code)
+  end,
+}
 
-JOBS.flood = { 4, function()
-  local argv = { "head", "-c", "1000000", "/dev/zero" }
-  assert.equal("output_limit", run({ argv = argv, max_output = "4K" }).status)
-end }
+JOBS.flood = {
+  4,
+  function()
+    local argv = { "head", "-c", "1000000", "/dev/zero" }
+    assert.equal("output_limit", run({ argv = argv, max_output = "4K" }).status)
+  end,
+}
 
-JOBS.abandoned = { 5, function()
-  local process <close> = assert(cordon.spawn { argv = { "sleep", "20" } })
-  assert(process.stdin:write "unread")
-end }
+JOBS.abandoned = {
+  5,
+  function()
+    local process <close> = assert(cordon.spawn { argv = { "sleep", "20" } })
+    assert(process.stdin:write "unread")
+  end,
+}
 
-JOBS.proxied = { 2, function()
-  assert.equal(0, run({ argv = { "true" }, allow_host = { "example.invalid" } }).code)
-end }
+JOBS.proxied = {
+  2,
+  function()
+    assert.equal(0, run({ argv = { "true" }, allow_host = { "example.invalid" } }).code)
+  end,
+}
 
-JOBS.check = { 4, function(place)
-  local result = assert(cordon.call("check.run", { suite = place.suite, workspace = place.project }))
-  assert.equal("pass", result.verdict)
-end }
+JOBS.check = {
+  4,
+  function(place)
+    local result =
+      assert(cordon.call("check.run", { suite = place.suite, workspace = place.project }))
+    assert.equal("pass", result.verdict)
+  end,
+}
 
-JOBS.snapshot = { 10, function(place)
-  local tree <close> = assert(cordon.snapshot.take(place.project))
-  assert.equal(1, tree.count)
-end }
+JOBS.snapshot = {
+  10,
+  function(place)
+    local tree <close> = assert(cordon.snapshot.take(place.project))
+    assert.equal(1, tree.count)
+  end,
+}
 
-JOBS.audit = { 8.5, function(_, number)
-  assert(cordon.audit.record { event = "soak", number = number })
-end }
+JOBS.audit = {
+  8.5,
+  function(_, number)
+    assert(cordon.audit.record { event = "soak", number = number })
+  end,
+}
 
-JOBS.mcp = { 0.5, function()
-  local result = assert(cordon.mcp.call(fixture.open({}, { tool = "act", args = { look = true } })))
-  assert.is_table(result.structuredContent.env)
-end }
+JOBS.mcp = {
+  0.5,
+  function()
+    local result =
+      assert(cordon.mcp.call(fixture.open({}, { tool = "act", args = { look = true } })))
+    assert.is_table(result.structuredContent.env)
+  end,
+}
 
 local function draw(count)
   local names, drawn = {}, {}
@@ -151,7 +195,10 @@ describe("a host that runs mixed jobs", function()
     -- Caches and the allocator's pools fill in the first rounds.
     local warm, last = samples[3], samples[ROUNDS]
     assert.same({ 0, "" }, { last.exact.mounts, last.exact.temporary })
-    assert(last.lua_kb < warm.lua_kb + 256, ("Lua: %d, then %d KiB"):format(warm.lua_kb, last.lua_kb))
+    assert(
+      last.lua_kb < warm.lua_kb + 256,
+      ("Lua: %d, then %d KiB"):format(warm.lua_kb, last.lua_kb)
+    )
     assert(
       last.resident_kb < warm.resident_kb + 4096,
       ("resident: %d, then %d KiB"):format(warm.resident_kb, last.resident_kb)

@@ -17,7 +17,10 @@ end
 -- The next sandbox sweeps away what a dead host left.
 local function check(scene, place, result)
   scene.check(place, result)
-  assert.equal(0, support.cordon({ "run", "--", "true", cwd = place.project, env = place.env }).code)
+  assert.equal(
+    0,
+    support.cordon({ "run", "--", "true", cwd = place.project, env = place.env }).code
+  )
   local root = place.env.TMPDIR
   assert.equal("", support.output { "find", root, "-mindepth", "2", "!", "-name", "*.kept" })
   assert.equal("", support.output { "find", place.disk, "-name", ".cordon-*" })
@@ -37,7 +40,8 @@ end
 local ON_A_FULL_DISK = [[
   cp -a disk/. before; mount -t tmpfs -o size=1m,nr_inodes=128 none disk; cp -a before/. disk
   mkdir disk/filler; : >disk/filler/bytes
-  [ "$1" -lt 0 ] || head -c $((($(stat -fc %a disk) - $1) * $(stat -fc %S disk))) /dev/zero >disk/filler/bytes
+  bytes=$((($(stat -fc %a disk) - $1) * $(stat -fc %S disk)))
+  [ "$1" -lt 0 ] || head -c $bytes /dev/zero >disk/filler/bytes
   [ "$2" -lt 0 ] || seq -f disk/filler/%g $(($(stat -fc %d disk) - $2)) | xargs touch
   shift 2; status=0; (cd disk/project && exec "$@") || status=$?
   rm -r disk/filler; cp -a disk after; umount disk; rm -r disk; mv after disk; exit $status]]
@@ -84,7 +88,8 @@ for _, name in ipairs { "commit", "pin", "publication", "audit write", "batch" }
         local amounts, refused = kit.spread(kit.count(1, MOST_ROOM), MOST_ROOM), 0
         table.insert(amounts, 0)
         kit.each(("%s, disks short of %s"):format(name, unit), amounts, function(room)
-          local fitted = cramp(scene, unit == "pages" and room or -1, unit == "files" and room or -1)
+          local fitted =
+            cramp(scene, unit == "pages" and room or -1, unit == "files" and room or -1)
           refused = refused + (fitted and 0 or 1)
         end)
         assert.is_true(refused > 0)
