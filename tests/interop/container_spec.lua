@@ -92,6 +92,19 @@ describe("isolation container, on Podman", function()
     assert.same({ a = { b = "kept" } }, support.read_tree(project))
   end)
 
+  it("runs an MCP server's script with the image's own interpreter and PATH", function()
+    local script = [[while read -r line; do
+      id=$(echo "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
+      all='"protocolVersion":"2025-06-18","capabilities":{},"tools":[{"name":"t"}]'
+      all=$all',"content":[{"type":"text","text":"'"$PATH $(ls "${0%/*}")"'"}]'
+      [ -z "$id" ] || printf '{"jsonrpc":"2.0","id":%s,"result":{%s}}\n' "$id" "$all"
+    done]]
+    local cwd = support.tree { ["server.sh"] = script, secret = "" }
+    local argv = words({ "mcp", "call", "t", "--trust", "off" }, "--", "sh", "server.sh")
+    local result = support.cordon { argv = argv, cwd = cwd }
+    assert.equal("/image:/bin server.sh\n", result.stdout, result.stderr)
+  end)
+
   it("never pulls", function()
     local _, problem =
       cordon.run { argv = { "true" }, isolation = "container", image = "localhost/absent" }

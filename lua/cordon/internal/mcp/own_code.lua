@@ -124,7 +124,7 @@ local function look_up(code, name, search)
 end
 
 -- The program that a script's first line names, directly or through env.
-local function interpreter_of(code, path, search)
+local function interpreter_of(path)
   local file <close> = fs.open(path, "r")
   local line = (file and file:read(256) or ""):match "^#![ \t]*([^\r\n]*)" or ""
   local first, rest = line:match "^(/%S+)(.*)"
@@ -133,7 +133,7 @@ local function interpreter_of(code, path, search)
   end
   for word in rest:gmatch "%S+" do
     if not word:find "^%-" and not word:find "[=/]" then
-      return look_up(code, word, search)
+      return word
     end
   end
 end
@@ -168,6 +168,11 @@ local function find_script(code, how, base)
   end
 end
 
+local function new_code(argv)
+  local copy = table.move(argv, 1, #argv, 1, {})
+  return { argv = copy, read = {}, search = {}, granted = {}, searched = {} }
+end
+
 local own_code = {}
 
 --- A program that cannot be found is left for the spawn to report.
@@ -176,15 +181,17 @@ local own_code = {}
 ---@param search? string instead of the caller's PATH
 ---@return cordon.mcp.OwnCode
 function own_code.find(argv, base, search)
-  local code = { argv = table.move(argv, 1, #argv, 1, {}), read = {}, search = {} }
-  code.granted, code.searched = {}, {}
+  local code = new_code(argv)
   local program = argv[1]:find("/", 1, true) and fs.absolute(argv[1], base)
     or look_up(code, argv[1], search)
   if not program or kind_of(program) ~= "file" then
     return code
   end
   code.argv[1] = program
-  local interpreter = interpreter_of(code, program, search)
+  local interpreter = interpreter_of(program)
+  if interpreter and not interpreter:find "^/" then
+    interpreter = look_up(code, interpreter, search)
+  end
   local runs = interpreter and rules_of(interpreter)
   grant_file(code, program, runs == NODE or runs == RUNNER)
   -- The first line is the server's to write, so it cannot have just any file granted.
@@ -192,6 +199,26 @@ function own_code.find(argv, base, search)
     grant_file(code, interpreter, false)
   end
   local how = rules_of(program)
+  if how then
+    find_script(code, how, base)
+  end
+  return code
+end
+
+--- The same for a container, whose image has the interpreters and says what PATH is. Only what
+--- the command names by a path can come from the host.
+---@param argv string[]
+---@param base string
+---@return cordon.mcp.OwnCode
+function own_code.find_for_image(argv, base)
+  local code, how = new_code(argv), rules_of(argv[1])
+  if argv[1]:find("/", 1, true) then
+    local program = fs.absolute(argv[1], base)
+    if kind_of(program) == "file" then
+      local runs = rules_of(interpreter_of(program) or "")
+      take_code(code, 1, base, runs == NODE or runs == RUNNER)
+    end
+  end
   if how then
     find_script(code, how, base)
   end

@@ -54,8 +54,27 @@ local function mentions(stderr, signs)
   return false
 end
 
+local function own_path(env)
+  local path
+  for _, entry in ipairs(env or {}) do
+    path = entry == "PATH" and os.getenv "PATH" or entry:match "^PATH=(.*)" or path
+  end
+  return path
+end
+
+-- Also gives the worker's PATH, unless the user or the image sets it.
+local function code_of(server, base)
+  if isolation_of(server.sandbox) == "container" then
+    return own_code.find_for_image(server.argv, base)
+  end
+  local path = own_path(server.sandbox.env)
+  local code = own_code.find(server.argv, base, path)
+  code.search[#code.search + 1] = SYSTEM_PATH
+  return code, not path and table.concat(code.search, ":") or nil
+end
+
 local function code_advice(server)
-  local directory = own_code.find(server.argv, server.cwd or fs.cwd() or "/").project
+  local directory = code_of(server, server.cwd or fs.cwd() or "/").project
   if
     not directory
     or is_granted(server.sandbox.read, directory)
@@ -120,14 +139,6 @@ local function anchor_paths(argv, server, base)
   end
 end
 
-local function own_path(env)
-  local path
-  for _, entry in ipairs(env or {}) do
-    path = entry == "PATH" and os.getenv "PATH" or entry:match "^PATH=(.*)" or path
-  end
-  return path
-end
-
 local function place(options, server)
   local cwd, sandbox = server.cwd, server.sandbox
   if server.stage then
@@ -144,16 +155,15 @@ end
 ---@param server cordon.mcp.Server
 ---@return cordon.Process?, cordon.Error?
 function worker.spawn(server)
-  local base, path = server.cwd or fs.cwd() or "/", own_path(server.sandbox.env)
-  local code = own_code.find(server.argv, base, path)
+  local base = server.cwd or fs.cwd() or "/"
+  local code, path = code_of(server, base)
   anchor_paths(code.argv, server, base)
-  code.search[#code.search + 1] = SYSTEM_PATH
   local options = {
     sandbox = server.sandbox,
     argv = code.argv,
     read = code.read,
     inherit_env = false,
-    env = { PATH = not path and table.concat(code.search, ":") or nil },
+    env = { PATH = path },
   }
   place(options, server)
   return require("cordon").spawn(options)
