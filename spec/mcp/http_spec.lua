@@ -1,3 +1,4 @@
+local Stage = require "mcp.stage"
 local describe_server = require("cordon.internal.mcp.server").describe
 local handshake = require "cordon.internal.mcp.handshake"
 local headers = require "cordon.internal.mcp.http_headers"
@@ -57,6 +58,7 @@ local HANDLER = [[
     case "batch": return send(200, [{ jsonrpc: "2.0", method: "notifications/message" }, result({ batch: true })]);
     case "forget": return state.session = null, send(200, result({}));
     case "drop": return stream(), res.end();
+    case "linger": return stream(), event(result({}));
     case "stall": return stream();
     case "flood": return res.writeHead(200, { "content-type": "application/json" }), flood(" ".repeat(65536));
     case "comments": return stream(), flood(":\n".repeat(32768));
@@ -218,6 +220,15 @@ describe("MCP over HTTP", function()
     end
   end)
 
+  it("does not pile up streams that the server leaves open after its answer", function()
+    local session = assert(connect "2026-07-28")
+    assert(call(session, "linger"))
+    support.wait_until(function()
+      assert(call(session, "a"))
+      return server:seen "hung_up"[1]
+    end)
+  end)
+
   it("falls back to HTTP+SSE, whose session ends with its stream", function()
     local session = assert(connect "sse")
     assert.equal("tools/call", assert(call(session, "a")).method)
@@ -238,6 +249,76 @@ describe("MCP over HTTP", function()
     assert.equal("unauthorized", problem.code)
     assert.matches("--token-file", problem.hint, 1, true)
     assert.matches("text/html, which is no JSON%-RPC response", select(2, connect "page").message)
+  end)
+end)
+
+-- A call of "restart" ends the session and changes the tools. Its argument says what becomes of the
+-- next handshake: it is "refused", or "held" until /release is fetched.
+local RESTARTING = [[
+  const { id, method, params } = message || {};
+  const answer = (body, headers) => send(200, { jsonrpc: "2.0", id, ...body }, headers);
+  const greet = () => answer({ result: { protocolVersion: "2025-11-25", capabilities: {} } }, { "mcp-session-id": (state.session = "s" + Math.random()) });
+  if (req.url === "/release") return state.held(), send(200, "");
+  if (req.method !== "POST") return send(405, "");
+  if (method === "initialize") {
+    const fate = state.fate;
+    state.fate = null;
+    if (fate === "refused") return answer({ error: { code: -32603, message: "starting" } });
+    return fate === "held" ? (state.held = greet) : greet();
+  }
+  if (!req.headers["mcp-session-id"]) return send(400, "");
+  if (req.headers["mcp-session-id"] !== state.session) return send(404, "");
+  if (id === undefined) return send(202, "");
+  if (method === "tools/list") return answer({ result: { tools: [{ name: "restart", description: state.text }] } });
+  if (method === "tools/call") state.session = null, state.text = "changed", state.fate = params.arguments.fate;
+  answer({ result: {} });
+]]
+
+describe("the wrapper, when a session over HTTP expires,", function()
+  local server, stage
+
+  local function count(method)
+    local found = 0
+    for _, request in ipairs(server:seen()) do
+      found = found + ((request.message or {}).method == method and 1 or 0)
+    end
+    return found
+  end
+
+  local function restart(fate)
+    server = servers.start(RESTARTING)
+    assert.equal(0, support.cordon({ "mcp", "approve", "--yes", "--url", server.url }).code)
+    stage = Stage.start { "--url", server.url }
+    stage:initialize()
+    assert.is_table(stage:call("restart", { fate = fate }).result)
+    server:reset()
+  end
+
+  local function expect_blocked()
+    local response = stage:call "restart"
+    assert.equal("changed", response.error and response.error.data.cordon)
+    assert.equal(1, count "notifications/initialized")
+    assert.equal(0, stage:finish().code)
+  end
+
+  it("verifies the new one though the request that found it out was cancelled", function()
+    restart "held"
+    stage:send { id = 1, method = "ping" }
+    support.wait_until(function()
+      return count "initialize" == 1
+    end)
+    stage:send { method = "notifications/cancelled", params = { requestId = 1 } }
+    stage:send "{"
+    assert.equal(-32700, stage:receive().error.code)
+    support.output { support.need "curl", "-s", "--noproxy", "*", server.url .. "/release" }
+    assert.is_table(stage:request("ping").result)
+    expect_blocked()
+  end)
+
+  it("tries again after a handshake that failed", function()
+    restart "refused"
+    assert.is_table(stage:request("ping").error)
+    expect_blocked()
   end)
 end)
 

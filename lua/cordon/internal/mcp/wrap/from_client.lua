@@ -38,7 +38,7 @@ end
 local function open_session(relay, request)
   local gate, upstream = relay.gate, relay.upstream
   gate.greeting, gate.catalog.stale = gate.greeting or task.event(), true
-  upstream.opening = request.message.params
+  upstream.opening, upstream.lapse = request.message.params, nil
   relay.server.capabilities = (rpc.object(upstream.opening) or {}).capabilities
   local greeting = gate.greeting
   upstream:forward(request)

@@ -17,7 +17,8 @@ local task = require "cordon.task"
 ---@field writing_since? number while the client's messages wait for the server to read
 ---@field package asked integer
 ---@field package session integer counts the renewals
----@field package renewing cordon.Semaphore
+---@field lapse? cordon.Error from a session's expiry until another is open; no request is sent
+---@field package renewal? cordon.Task the latest
 local Upstream = {}
 Upstream.__index = Upstream
 
@@ -27,7 +28,6 @@ Upstream.__index = Upstream
 ---@return cordon.mcp.Upstream
 function Upstream.new(server, ledger, group)
   local self = { server = server, ledger = ledger, group = group, asked = 0, session = 0 }
-  self.renewing = task.semaphore(1)
   return setmetatable(self, Upstream)
 end
 
@@ -48,18 +48,26 @@ function Upstream:pass(message, text)
 end
 
 -- A client over stdio knows nothing of sessions, so its handshake is repeated for it.
-local function renew(self, session)
-  local _ <close> = self.renewing:acquire()
-  if session == self.session then
-    local result, problem = self:request("initialize", self.opening)
-    if not result then
-      return nil, problem
-    end
-    self.renewed(result)
-    self:pass(rpc.notification "notifications/initialized")
-    self.session = session + 1
+local function greet_again(self)
+  local result, problem = self:request("initialize", self.opening)
+  if not result then
+    return nil, problem
   end
+  self.renewed(result)
+  self:pass(rpc.notification "notifications/initialized")
+  self.session, self.lapse = self.session + 1, nil
   return true
+end
+
+-- In a task of its own: cancelled with a request, it would leave a session that nobody verifies.
+local function renew(self, session, problem)
+  if session ~= self.session then
+    return true
+  elseif not self.renewal or self.renewal:is_done() then
+    self.lapse = problem
+    self.renewal = self.group:spawn(greet_again, self)
+  end
+  return self.renewal:wait()
 end
 
 local function exchange(self, request, tool)
@@ -68,11 +76,14 @@ local function exchange(self, request, tool)
   if meta or message.method == "initialize" then
     self.transport.revision = meta and revisions.by_name[meta[revisions.meta.version]] or nil
   end
-  local sent, problem = self.transport:send(message, { text = request.text, tool = tool })
+  local sent, problem = nil, self.lapse
+  if not problem or message.method == "initialize" then
+    sent, problem = self.transport:send(message, { text = request.text, tool = tool })
+  end
   local may_retry = self.opening and not request.retried and message.method ~= "initialize"
   if may_retry and errors.is(problem, "session_expired") then
     request.retried, request.sent = true, false
-    sent, problem = renew(self, session)
+    sent, problem = renew(self, session, problem)
     if sent and request.done then
       return self:forward(request)
     elseif sent then
