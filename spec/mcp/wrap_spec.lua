@@ -270,6 +270,26 @@ describe("the wrapper's limits", function()
     assert.matches("has read nothing", result.stderr)
   end)
 
+  it("confines its server under isolation landlock, and ends its tree", function()
+    local secret, mark = support.write(support.tmpdir() .. "/secret", "kept"), support.tmpdir()
+    local function read(stage)
+      return stage:call("act", { read = { secret } }).result.structuredContent[secret]
+    end
+    Stage.approve {}
+    local stage = Stage.before({}, "--isolation", "landlock")
+    stage:initialize()
+    assert.equal("error: Permission denied", read(stage))
+    said(stage:call("act", { child = mark }))
+    support.wait_until(function()
+      return support.find_processes(mark)[1]
+    end)
+    assert.equal(0, stage:finish().code)
+    assert.same({}, support.find_processes(mark))
+    stage = Stage.before({}, "--isolation", "landlock", "--read", secret)
+    assert.equal("kept", read(stage))
+    assert.equal(0, stage:finish().code)
+  end)
+
   it("starts nothing with a zero deadline", function()
     local result = Stage.before({}, "--timeout", "0").process:wait()
     assert.same({ 3, "" }, { result.code, result.stdout })
