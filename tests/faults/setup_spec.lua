@@ -37,7 +37,7 @@ for _, isolation in ipairs { "native", "landlock" } do
           if result.code == 0 then
             assert(result.stdout ~= "", told)
           elseif not (result.code == KILLED and result.stderr:find "cordon: cancelled") then
-            assert(result.code == NOT_STARTED and result.stderr:find "cordon: %a", told)
+            assert(result.code == NOT_STARTED and result.stderr:find "cordon: %S", told)
             assert(not result.stderr:find "%.lua:%d", told)
           end
         end)
