@@ -159,6 +159,10 @@ needs_native.files = {
     ["a disk that fills up"] = MOUNTS,
   },
   ["spec/workspace/protect"] = { ["a commit holds back"] = OVERLAY, ["in mode cow"] = OVERLAY },
+  ["tests/faults/allocation"] = { ["under isolation native"] = NAMED },
+  ["tests/faults/setup"] = { ["under isolation native"] = NAMED },
+  ["tests/faults/soak"] = { ["runs mixed jobs"] = HOSTS },
+  ["tests/faults/writing"] = { ["a full disk"] = MOUNTS },
   ["tests/package/install"] = { ["needs neither the checkout"] = "bubblewrap" },
 }
 
