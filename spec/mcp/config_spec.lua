@@ -56,6 +56,15 @@ describe("a client's configuration", function()
     assert.matches("several projects.*/p, /q", failure(resolve(write(several))))
   end)
 
+  it("splits a whole line in command, but never a path", function()
+    local line = { command = "npx  -y ${/}x", args = { "a b" } }
+    assert.same({ "npx", "-y", "/x", "a b" }, entry(line).argv)
+    assert.same({ "/no such/x" }, entry({ command = "/no such/x" }).argv)
+    local cwd = support.tree { ["my tools/x"] = "" }
+    assert.same({ "my tools/x" }, entry({ command = "my tools/x", cwd = cwd }).argv)
+    assert.matches('in "args"', failure(entry { command = "node 'a b'" }))
+  end)
+
   it("expands each client's variables, once", function()
     support.setenv("SPEC_SET", "${SPEC_UNSET}")
     local args =

@@ -53,6 +53,19 @@ describe("cordon mcp install", function()
     assert.matches("^error", seen[project .. "/b.txt"])
   end)
 
+  it("wraps an entry whose command is a whole line", function()
+    local script = support.write(project .. "/server.py", support.read(fixture.script))
+    local line = "python3 -IS ${workspaceFolder}/server.py {} ${workspaceFolder}/data"
+    local notes = { command = line, env = { PATH = "/usr/bin" } }
+    support.write(file, json.encode { servers = { notes = notes } })
+    local grants = installed("--yes", "--write-config").grants
+    assert.same({ { access = "write", path = project .. "/data" } }, grants)
+    local stage, command = launch()
+    assert.matches("-- python3 -IS " .. script, command, 1, true)
+    assert.same({ "echo", "act" }, stage:names())
+    assert.equal(0, stage:finish().code)
+  end)
+
   it("writes a default of landlock into the entry", function()
     configure {}
     support.setenv("CORDON_ISOLATION", "landlock")

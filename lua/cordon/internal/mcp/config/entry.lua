@@ -2,6 +2,7 @@
 
 local Variables = require "cordon.internal.mcp.config.variables"
 local errors = require "cordon.errors"
+local fs = require "cordon.fs"
 local json = require "cordon.json"
 
 local entry = {}
@@ -13,6 +14,7 @@ local entry = {}
 ---@field written table as it stands there
 ---@field variables cordon.internal.mcp.Variables
 ---@field argv? string[]
+---@field words? any[] those of `argv` as they are written
 ---@field env table<string, string>
 ---@field env_file? string
 ---@field cwd? string absolute
@@ -72,18 +74,40 @@ local function declared_transport(self)
   end
 end
 
-local function read_command(self, command)
-  local argv = { Variables.untilde(word(self, command, '"command"')) }
-  for index, value in ipairs(member(self, "args", "array") or {}) do
-    argv[index + 1] = word(self, value, ('item %d of "args"'):format(index))
+-- People put a whole line in "command". It must start with a bare name, so that a path with a space
+-- never runs the file that its first part names.
+local function split(self, command)
+  local path = fs.absolute(command, self.cwd or self.variables.folder)
+  if not command:find "^[%w_.+-]+ " or fs.exists(path) then
+    return { command }
+  elseif command:find "[\"'`\\|&;<>]" or command:find "%${[^}]* " then
+    fail(self, 'has a line for a shell in "command"', 'put the arguments in "args", one by one')
   end
+  local words = {}
+  for each in command:gmatch "[^ ]+" do
+    words[#words + 1] = each
+  end
+  return words
+end
+
+local function read_command(self, command)
   local cwd, file = member(self, "cwd", "string"), member(self, "envFile", "string")
+  self.cwd = cwd and self.variables:path(cwd)
+  local words, argv = command:find "\0" and { command } or split(self, command), {}
+  for index, value in ipairs(words) do
+    argv[index] = word(self, value, '"command"')
+  end
+  argv[1] = Variables.untilde(argv[1])
+  for index, value in ipairs(member(self, "args", "array") or {}) do
+    words[#words + 1] = value
+    argv[#words] = word(self, value, ('item %d of "args"'):format(index))
+  end
   if file then
     self.env_file = self.variables:path(file)
     self.env = assert(require("cordon.internal.mcp.config.env_file").read(self.env_file))
   end
   words_by_name(self, "env", self.env)
-  self.argv, self.cwd = argv, cwd and self.variables:path(cwd)
+  self.argv, self.words = argv, words
 end
 
 local function read(self)

@@ -119,7 +119,7 @@ function grants.propose(entry, sandbox, guarded)
     plan.read_only = plan.read_only or READ_ONLY[word]
   end
   for index = 2, #argv do
-    consider(plan, argv[index], tostring(entry.written.args[index - 1]))
+    consider(plan, argv[index], tostring(entry.words[index]))
   end
   if entry.cwd then
     propose(

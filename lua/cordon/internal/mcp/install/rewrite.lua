@@ -88,9 +88,8 @@ local function add_command(draft, entry, given, grants)
   for _, grant in ipairs(grants) do
     add(draft, "--" .. grant.access, grant.written)
   end
-  add(draft, "--", Variables.untilde(written.command))
-  local args = json.type(written.args) == "array" and written.args or {}
-  table.move(args, 1, #args, #draft.words + 1, draft.words)
+  add(draft, "--", Variables.untilde(entry.words[1]))
+  table.move(entry.words, 2, #entry.words, #draft.words + 1, draft.words)
 end
 
 local function add_secret(draft, name, value)
