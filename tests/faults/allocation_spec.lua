@@ -59,3 +59,36 @@ for _, isolation in ipairs { "native", "landlock" } do
     end
   end)
 end
+
+describe("when memory runs out, a process", function()
+  it("can be waited for again", function()
+    local task = require "cordon.task"
+    local process <close> = assert(require("cordon").spawn { argv = { "true" } })
+    local defer = task.defer
+    task.defer = error
+    local waited = pcall(process.wait, process)
+    task.defer = defer
+    assert.same({ false, 0 }, { waited, process:wait().code })
+  end)
+
+  it("is not waited for once its last message is lost", function()
+    local core = require "cordon.core.sandbox"
+    local receive = core.receive
+    support.defer(function()
+      core.receive = receive
+    end)
+    function core.receive(channel)
+      local message, problem = receive(channel)
+      if message and message.type == "ended" then
+        local _ <close> = message[1]
+        error "not enough memory"
+      end
+      return message, problem
+    end
+    local process <close> = assert(require("cordon").spawn { argv = { "true" } })
+    assert.error_matches(function()
+      process:wait()
+    end, "not enough memory")
+    assert.equal("sandbox_failed", select(2, process:wait()).code)
+  end)
+end)

@@ -74,6 +74,19 @@ local EXIT = { __nulls = { "code", "signal" } }
 local SIGNALS = { HUP = 1, INT = 2, QUIT = 3, KILL = 9, USR1 = 10, USR2 = 12, TERM = 15 }
 SIGNALS.CONT, SIGNALS.STOP, SIGNALS.WINCH = 18, 19, 28
 
+-- Memory can run out after a message has left the channel. Nobody may wait for that one, and the
+-- end of the channel ends the tree.
+local function receive(self)
+  local ok, message, problem = pcall(core.receive, self.channel)
+  if not ok then
+    self.running = false
+    self.channel:close()
+    self.lost = errors.new("sandbox_failed", "a message from the sandbox was lost")
+    error(message, 0)
+  end
+  return message, problem
+end
+
 local function conclude(self, message)
   local reason = message.word ~= "" and message.word or nil
   local status = reason and (STATUS_OF_LIMIT[reason] or "cancelled")
@@ -110,10 +123,10 @@ end
 --- Waits for the sandbox's next message. For cordon's own use.
 ---@return cordon.core.Message?, cordon.Error?
 function Process:hear()
-  local message, problem = core.receive(self.channel)
+  local message, problem = receive(self)
   while message == false do
     await.readable(self.channel)
-    message, problem = core.receive(self.channel)
+    message, problem = receive(self)
   end
   local hook = message and message.type == "ended" and self.arrangement.conclude
   if hook then
@@ -132,8 +145,9 @@ function Process:hear()
 end
 
 local function pass_turn(self)
-  self.turn:set()
+  local turn = self.turn
   self.turn = nil
+  return turn and turn:set()
 end
 
 --- Waits until the whole tree is dead. Any number of tasks may.
@@ -143,8 +157,9 @@ function Process:wait()
     if self.turn then
       self.turn:wait()
     else
-      self.turn = task.event()
+      -- In this order, running out of memory cannot leave a turn that nobody passes on.
       local _ <close> = task.defer(pass_turn, self)
+      self.turn = task.event()
       self:hear()
     end
   end
