@@ -183,8 +183,9 @@ local function run(job)
 end
 
 local jobs = plan(parse(arg))
-local survivors =
-  orphans.watch(task.map, jobs, run, { jobs = tonumber(os.getenv "CORDON_SPEC_JOBS") })
+-- Specs spend much of their time waiting, so one for each core would leave the cores idle.
+local at_once = tonumber(os.getenv "CORDON_SPEC_JOBS") or 3 * task.cores()
+local survivors = orphans.watch(task.map, jobs, run, { jobs = at_once })
 for _, survivor in ipairs(survivors) do
   totals.failed = totals.failed + 1
   table.insert(failures, "a process outlived the spec that started it: " .. survivor)
