@@ -130,7 +130,8 @@ describe("real tools", function()
     assert.equal("hello\n", mcp("call", "greet"))
     local cache = support.read(config):match '"%-%-cache", "(.-)"'
     local starts = support.read(("%s/caches/%s/starts"):format(support.state_dir(), cache))
-    assert.equal('[[],""]\n' .. ('[["--key=k"],"s"]\n'):rep(2), starts)
+    -- The warming, the review as a plain client and as a capable one, and the call.
+    assert.equal('[[],""]\n' .. ('[["--key=k"],"s"]\n'):rep(3), starts)
   end)
 
   it("tells a launcher's words from the server's", function()

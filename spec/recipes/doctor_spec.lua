@@ -31,6 +31,7 @@ describe("cordon doctor", function()
         script,
         support.program,
         cwd = support.tmpdir(),
+        env = { TMPDIR = support.tmpdir() },
       }
     end
     local result = forbidden "doctor --json"

@@ -284,18 +284,18 @@ describe("cordon run", function()
     end)
 
     it("keeps the terminal from a job in the background", function()
-      local shell = start_shell()
       local probe = " -- sh -c 'for n in 0 1 2; do test -t $n && t=$t$n; done; echo \"has <$t>\"'"
       for flags, in_foreground in pairs { [""] = "012", [" --json"] = "0" } do
+        local shell = start_shell()
         shell:write('"$CORDON" run' .. flags .. probe .. " & wait; echo waited $?\n")
         shell:expect "has <>"
         shell:expect "waited 0"
         shell:write('"$CORDON" run' .. flags .. probe .. '; echo "over $?"\n')
         shell:expect("has <" .. in_foreground .. ">")
         shell:expect "over 0"
+        shell:write "exit 5\n"
+        assert.equal(5, shell:wait().code)
       end
-      shell:write "exit 5\n"
-      assert.equal(5, shell:wait().code)
     end)
 
     it("leaves the terminal's modes as they were", function()
