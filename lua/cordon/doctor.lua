@@ -83,8 +83,8 @@ end
 local function try_overlay()
   local directory <close>, problem = cordon.fs.temp_dir()
   local script = "rmdir old && grep -q ' overlay ' /proc/self/mounts"
-  local ok = directory and cordon.fs.mkdir(directory.path .. "/old")
-  ok = ok and try(script, { workspace = directory and directory.path })
+  local made = directory and cordon.fs.mkdir(directory.path .. "/old")
+  local ok = made and try(script, { workspace = directory and directory.path })
   local absent = problem and problem.message or "workspaces are copied, which takes longer"
   local hint = runtime.uid == 0 and "root needs Linux 5.19 or later, and CAP_SYS_ADMIN"
   return finding(

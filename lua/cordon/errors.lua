@@ -6,6 +6,7 @@
 ---@field code string a stable name, such as "not_found"
 ---@field message string names the file, line, flag or path at fault
 ---@field hint? string what to do about it
+---@field result? table what had been found when a later step failed
 ---@field outcome cordon.Outcome from which a front end makes exit status 2, 3 or 4
 
 local errors = {}

@@ -57,7 +57,6 @@ needs_native.files = {
     ["puts npm and uv offline"] = HOSTS,
   },
   ["spec/net/proxy"] = { ["--allow-host"] = HOSTS },
-  ["spec/net/tools"] = { ["to a listed host alone"] = HOSTS, ["installs an npx server"] = HOSTS },
   ["spec/policy/exec"] = {
     ["does not let a command change its own policy"] = FROZEN,
     ["has the kernel deny reading and writing"] = FROZEN,

@@ -32,6 +32,10 @@ describe("./dev lint", function()
 
   setup(function()
     checkout = support.copy_checkout()
+    -- The type checker reads all the source, whatever it is asked about.
+    for _, folder in ipairs { "lua/cordon/internal", "lua/cordon/cli", "recipes" } do
+      support.remove(checkout .. "/" .. folder)
+    end
   end)
 
   local function lint(files, option)

@@ -233,7 +233,7 @@ function commit.export(state, directory, keeps)
   }
   local copied, failure = copy_out(state, directory, list, lands)
   if failure and keeps then
-    return fail(state, failure, list, true)
+    return fail(state, failure --[[@as cordon.CommitError]], list, true)
   end
   return copied and result, failure
 end
