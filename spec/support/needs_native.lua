@@ -17,6 +17,7 @@ needs_native.files = {
   ["spec/batch/jobs"] = {
     ["shows no job the files of another"] = TMP,
     ["pins a suite once for the jobs"] = PATHS,
+    ["hides an earlier report"] = MOUNTS,
   },
   ["spec/check/evidence"] = {
     ["a driver but no case"] = PATHS,
@@ -50,7 +51,7 @@ needs_native.files = {
     ["writes an entry that works"] = NAMED,
     ["gives a hint on approval that works"] = NAMED,
   },
-  ["spec/mods/grants"] = { ["needs a writable ceiling"] = FROZEN },
+  ["spec/mods/grants"] = { ["needs a writable ceiling"] = FROZEN, ["lower each limit"] = PIDS },
   ["spec/mods/loading"] = { ["means a sandboxed process"] = "a PID namespace" },
   ["spec/net/cache"] = {
     ["lasts between runs of one name"] = PATHS,

@@ -127,7 +127,10 @@ local function pump(self)
 end
 
 local function output(self, name)
-  self.chunks[name] = { table.concat(self.chunks[name]) }
+  -- Joining one chunk would copy it, once for each line that is read.
+  if #self.chunks[name] ~= 1 then
+    self.chunks[name] = { table.concat(self.chunks[name]) }
+  end
   return self.chunks[name][1]
 end
 
