@@ -86,14 +86,14 @@ describe("cordon.signature", function()
       end
     end)
 
-    it("protects a key with a password that it opens", function()
+    it("protects a key with a password that it opens #slow", function()
       local key <close> =
         assert(signature.create(dir .. "/k", { password = "pä ss", memory = "16M" }))
       peer(dir, "minisign -S -s k -m message", "pä ss\n")
       assert.is_table(key.public_key:verify_file(file))
     end)
 
-    it("opens its protected key, while the loop goes on", function()
+    it("opens its protected key, while the loop goes on #slow", function()
       peer(dir, "minisign -G -s their.key -p their.pub", "secret\nsecret\n")
       local loading <close> =
         task.start(signature.load, dir .. "/their.key", { password = "secret" })

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -64,6 +65,9 @@ int cd_launcher_create(cd_launcher *launcher, int kind, cd_error *error) {
         return channel;
     }
     cd_close(&launcher->early);
+    /* A send could still succeed: a new init holds the launcher's end for a moment. */
+    if (poll(&(struct pollfd){launcher->process, POLLIN, 0}, 1, 0) > 0)
+        return cd_fail(error, "closed", "the launcher has gone");
     int ends[2];
     if (cd_channel_pair(ends) < 0)
         return cd_fail_errno(error, "cannot make a channel to a sandbox");
