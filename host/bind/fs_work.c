@@ -1,6 +1,7 @@
 /* cordon.core.fs_work: the calls on files that can take long, each as work for a worker. */
 
 #include "base/io.h"
+#include "base/names.h"
 #include "files/contents.h"
 #include "files/open.h"
 #include "files/remove.h"
@@ -8,7 +9,6 @@
 #include "runtime/descriptor.h"
 #include "runtime/work.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -174,19 +174,13 @@ static int compare_names(const void *left, const void *right) {
 }
 
 static int read_names(file_work *self) {
-    _Alignas(struct dirent64) char block[16 << 10];
-    ssize_t length;
-    while ((length = getdents64(self->source.fd, block, sizeof block)) > 0) {
+    CD_NAMES(names, self->source.fd, 16 << 10);
+    for (const struct dirent64 *entry; (entry = cd_names_next(&names));) {
         if (*self->work.progress.cancelled)
             return cd_fail_cancelled(&self->work.error);
-        for (ssize_t at = 0; at < length;) {
-            const struct dirent64 *entry = (const struct dirent64 *)(block + at);
-            if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-                cd_buffer_append(&self->result, entry->d_name, strlen(entry->d_name) + 1);
-            at += entry->d_reclen;
-        }
+        cd_buffer_append(&self->result, entry->d_name, strlen(entry->d_name) + 1);
     }
-    return length < 0 ? cd_fail_errno(&self->work.error, "cannot list %s", self->source.path) : 0;
+    return names.failed ? cd_fail_errno(&self->work.error, "cannot list %s", self->source.path) : 0;
 }
 
 /* Sorted here, by bytes: Lua compares strings by the embedder's locale. */

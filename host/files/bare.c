@@ -1,24 +1,20 @@
-/* Each directory is read once, into a small buffer. */
+/* Only small directories are read, and only a few of their entries. */
 
 #include "files/bare.h"
 
 #include "base/io.h"
+#include "base/names.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     LARGEST_DIRECTORY = 4096, /* in bytes; on disk, one keeps the size that it once grew to */
     MOST_ENTRIES = 24,
+    BLOCK_BYTES = 512,
 };
-
-typedef struct listing {
-    _Alignas(struct dirent64) char bytes[512];
-} listing;
 
 static int open_small(int parent, const char *name) {
     struct stat status;
@@ -28,22 +24,10 @@ static int open_small(int parent, const char *name) {
     return fd;
 }
 
-static bool is_dots(const struct dirent64 *entry) {
-    return strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
-}
-
 bool cd_directory_is_empty(const char *path) {
     CD_AUTO_CLOSE int fd = open_small(AT_FDCWD, path);
-    listing list;
-    ssize_t length = -1;
-    while (fd >= 0 && (length = getdents64(fd, list.bytes, sizeof list.bytes)) > 0)
-        for (ssize_t at = 0; at < length;) {
-            const struct dirent64 *entry = (const void *)(list.bytes + at);
-            at += entry->d_reclen;
-            if (!is_dots(entry))
-                return false;
-        }
-    return length == 0;
+    CD_NAMES(names, fd, BLOCK_BYTES);
+    return fd >= 0 && !cd_names_next(&names) && !names.failed;
 }
 
 /* A mount point answers EBUSY, and so is never opened. */
@@ -51,13 +35,10 @@ static bool prune(int parent, const char *name, int *budget) {
     if (unlinkat(parent, name, AT_REMOVEDIR) == 0)
         return true;
     CD_AUTO_CLOSE int fd = errno == ENOTEMPTY ? open_small(parent, name) : -1;
-    listing list;
-    ssize_t length = fd < 0 ? -1 : getdents64(fd, list.bytes, sizeof list.bytes);
-    for (ssize_t at = 0; at < length;) {
-        const struct dirent64 *entry = (const void *)(list.bytes + at);
-        at += entry->d_reclen;
-        if (is_dots(entry))
-            continue;
+    if (fd < 0)
+        return false;
+    CD_NAMES(names, fd, BLOCK_BYTES);
+    for (const struct dirent64 *entry; (entry = cd_names_next(&names));) {
         if (--*budget < 0)
             return false;
         bool is_gone = entry->d_type == DT_DIR
@@ -66,7 +47,7 @@ static bool prune(int parent, const char *name, int *budget) {
         if (!is_gone)
             return false;
     }
-    return length > 0 && unlinkat(parent, name, AT_REMOVEDIR) == 0;
+    return unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }
 
 bool cd_directory_prune(const char *path) {

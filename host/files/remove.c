@@ -4,9 +4,9 @@
 
 #include "base/buffer.h"
 #include "base/io.h"
+#include "base/names.h"
 #include "files/open.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -52,8 +52,7 @@ static int remove_entry(int directory, const char *name, bool is_directory) {
 
 static void clear_entry(removal *self, const struct dirent64 *entry) {
     const char *name = entry->d_name;
-    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
-        remove_entry(self->fd, name, entry->d_type == DT_DIR) == 0)
+    if (remove_entry(self->fd, name, entry->d_type == DT_DIR) == 0)
         return;
     if (is_full(errno))
         cd_buffer_append(&self->names, name, strlen(name) + 1);
@@ -63,16 +62,10 @@ static void clear_entry(removal *self, const struct dirent64 *entry) {
 
 /* Removes what it can of the current directory, and stacks the names of the rest. */
 static void clear_directory(removal *self) {
-    _Alignas(struct dirent64) char block[16 << 10];
-    ssize_t length = 0;
-    while (!is_cancelled(self) && (length = getdents64(self->fd, block, sizeof block)) > 0) {
-        for (ssize_t at = 0; at < length;) {
-            const struct dirent64 *entry = (const struct dirent64 *)(block + at);
-            clear_entry(self, entry);
-            at += entry->d_reclen;
-        }
-    }
-    if (length < 0)
+    CD_NAMES(names, self->fd, 16 << 10);
+    for (const struct dirent64 *entry; !is_cancelled(self) && (entry = cd_names_next(&names));)
+        clear_entry(self, entry);
+    if (names.failed)
         note_failure(self, ".");
 }
 

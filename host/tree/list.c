@@ -2,11 +2,11 @@
 
 #include "tree/list.h"
 
+#include "base/names.h"
 #include "tree/glob.h"
 #include "tree/ignore.h"
 #include "tree/pass.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -73,8 +73,6 @@ static int judge(const lister *walk, bool directory, bool included) {
 
 static int add_record(lister *walk, int fd, const struct dirent64 *found, bool included) {
     const char *name = found->d_name;
-    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
-        return 0;
     if (!set_name(walk, walk->base, name))
         return cd_fail_memory(walk->site->error);
     int flags = judge(walk, is_directory(fd, found), included);
@@ -99,19 +97,12 @@ static int give_up_on(lister *walk, uint32_t index) {
 }
 
 static int read_records(lister *walk, int fd, pending directory) {
-    _Alignas(struct dirent64) char block[BLOCK_BYTES];
+    CD_NAMES(names, fd, BLOCK_BYTES);
     walk->records.length = walk->record_count = 0;
-    for (ssize_t length; (length = getdents64(fd, block, sizeof block)) != 0;) {
-        if (length < 0)
-            return give_up_on(walk, directory.index);
-        for (ssize_t at = 0; at < length;) {
-            const struct dirent64 *found = (const struct dirent64 *)(block + at);
-            if (cd_site_poll(walk->site) < 0 || add_record(walk, fd, found, directory.included) < 0)
-                return -1;
-            at += found->d_reclen;
-        }
-    }
-    return 0;
+    for (const struct dirent64 *found; (found = cd_names_next(&names));)
+        if (cd_site_poll(walk->site) < 0 || add_record(walk, fd, found, directory.included) < 0)
+            return -1;
+    return names.failed ? give_up_on(walk, directory.index) : 0;
 }
 
 static int compare_records(const void *left, const void *right) {

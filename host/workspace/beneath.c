@@ -7,7 +7,6 @@
 #include "files/open.h"
 #include "workspace/change.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 
@@ -47,28 +46,6 @@ int cd_place_find(cd_place *place, int root, const char *path) {
 
 void cd_place_close(cd_place *place) {
     cd_close(&place->parent);
-}
-
-void cd_names_start(cd_names *names, int fd) {
-    names->fd = fd;
-    names->at = names->end = 0;
-}
-
-int cd_names_next(cd_names *names, const char **name) {
-    for (;;) {
-        if (names->at == names->end) {
-            ssize_t count = getdents64(names->fd, names->block, sizeof names->block);
-            if (count <= 0)
-                return (int)count;
-            names->at = 0;
-            names->end = (size_t)count;
-        }
-        const struct dirent64 *entry = (const struct dirent64 *)(names->block + names->at);
-        names->at += entry->d_reclen;
-        *name = entry->d_name;
-        if (strcmp(*name, ".") != 0 && strcmp(*name, "..") != 0)
-            return 1;
-    }
 }
 
 int cd_fail_work(cd_error *error, const char *action, const char *path) {

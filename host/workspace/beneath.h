@@ -27,17 +27,6 @@ int cd_place_find(cd_place *place, int root, const char *path);
 void cd_place_close(cd_place *place);
 #define CD_AUTO_PLACE __attribute__((cleanup(cd_place_close)))
 
-/* The names in a directory, without "." and "..". */
-typedef struct cd_names {
-    int fd;
-    size_t at, end;
-    _Alignas(8) char block[16384];
-} cd_names;
-
-void cd_names_start(cd_names *names, int fd);
-/* Gives 1 and the next name; 0 at the end; or -1. */
-int cd_names_next(cd_names *names, const char **name);
-
 /* Fails with the cause in errno, where ECANCELED is a cancellation. */
 int cd_fail_work(cd_error *error, const char *action, const char *path);
 

@@ -7,6 +7,7 @@
 #include "workspace/scan.h"
 
 #include "base/io.h"
+#include "base/names.h"
 #include "workspace/beneath.h"
 #include "workspace/content.h"
 #include "workspace/moment.h"
@@ -224,10 +225,9 @@ static int compare(scanner *self) {
 static int compare_names(scanner *self, int fd) {
     size_t start = strlen(self->here.path);
     memcpy(self->path, self->here.path, start);
-    cd_names names;
-    cd_names_start(&names, fd);
-    int more;
-    while ((more = cd_names_next(&names, &self->name)) > 0) {
+    CD_NAMES(names, fd, 16 << 10);
+    for (const struct dirent64 *entry; (entry = cd_names_next(&names));) {
+        self->name = entry->d_name;
         if (*self->scan->progress->cancelled)
             return cd_fail_cancelled(self->error);
         self->length = (size_t)(stpcpy(self->path + start, self->name) - self->path);
@@ -240,7 +240,7 @@ static int compare_names(scanner *self, int fd) {
         if (compare(self) < 0)
             return -1;
     }
-    return more < 0 ? cd_fail_work(self->error, "list", self->here.path) : 0;
+    return names.failed ? cd_fail_work(self->error, "list", self->here.path) : 0;
 }
 
 static int visit(scanner *self) {
