@@ -113,6 +113,7 @@ cordon_host *cordon_open(const cordon_desc *given) {
     host->embed = embed;
     host->slab.free_later = cd_work_free_later;
     host->slab.user = host;
+    host->slab.brittle = true;
     if (!cd_host_protect(host, start_lua_side, &desc)) {
         cordon_close(host);
         errno = ENOMEM;

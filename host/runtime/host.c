@@ -42,13 +42,14 @@ void cd_wake_withdraw(cd_wake *wake) {
 bool cd_host_protect(cordon_host *host, lua_CFunction call, void *argument) {
     lua_pushcfunction(host->L, call);
     lua_pushlightuserdata(host->L, argument);
-    if (lua_pcall(host->L, 1, 0, 0) == LUA_OK)
-        return true;
-    bool is_text = lua_type(host->L, -1) == LUA_TSTRING;
-    snprintf(host->fault, sizeof host->fault, "%s",
-             is_text ? lua_tostring(host->L, -1) : "an error that is not text");
-    lua_pop(host->L, 1);
-    return false;
+    if (lua_pcall(host->L, 1, 0, 0) != LUA_OK) {
+        const char *text = lua_type(host->L, -1) == LUA_TSTRING ? lua_tostring(host->L, -1) : "";
+        snprintf(host->fault, sizeof host->fault, "%s", *text ? text : "an error that is not text");
+        lua_pop(host->L, 1);
+    }
+    if (host->slab.exhausted)
+        snprintf(host->fault, sizeof host->fault, "not enough memory");
+    return !host->fault[0];
 }
 
 static void on_timer(uv_timer_t *timer) {
@@ -214,6 +215,7 @@ void cd_host_close(cordon_host *host) {
     /* Workers use memory that Lua owns, so they stop first. */
     cd_pool_stop(&host->pool);
     cd_work_collect(host);
+    host->slab.brittle = host->slab.exhausted = false; /* each finalizer has its own chance */
     if (host->L)
         lua_close(host->L);
     cd_slab_free(&host->slab);

@@ -27,14 +27,8 @@ static size_t class_of(size_t size) {
     return (size - 1) / CD_SLAB_GRAIN;
 }
 
-static void *ask_heap(cd_slab *slab, void *block, size_t size) {
-    block = cd_resize(slab->heap, block, size);
-    slab->starved = !block;
-    return block;
-}
-
 static bool add_chunk(cd_slab *slab) {
-    char *chunk = ask_heap(slab, NULL, CHUNK);
+    char *chunk = cd_resize(slab->heap, NULL, CHUNK);
     if (!chunk)
         return false;
     /* One call in place of a fault for each page. */
@@ -50,7 +44,7 @@ static bool add_chunk(cd_slab *slab) {
 static void *take_large(cd_slab *slab, size_t size) {
     cd_slab_offer *offer = slab->offer;
     if (!offer || offer->size != size)
-        return ask_heap(slab, NULL, size);
+        return cd_resize(slab->heap, NULL, size);
     void *block = offer->block;
     offer->block = NULL;
     slab->offer = NULL;
@@ -78,26 +72,39 @@ static void give_back(cd_slab *slab, void *block, size_t size) {
     if (is_small(size)) {
         *(void **)block = slab->unused[class_of(size)];
         slab->unused[class_of(size)] = block;
-    } else if (size < HUGE_BLOCK || slab->starved || !slab->free_later ||
+    } else if (size < HUGE_BLOCK || slab->refused || !slab->free_later ||
                !slab->free_later(slab->user, block)) {
         cd_free(slab->heap, block);
     }
 }
 
-void *cd_slab_resize(void *user, void *block, size_t old_size, size_t size) {
-    cd_slab *slab = user;
+static void *resize(cd_slab *slab, void *block, size_t old_size, size_t size) {
     if (!block)
-        return size > 0 ? take(slab, size) : NULL;
-    if (size > 0 && !is_small(size) && !is_small(old_size))
-        return ask_heap(slab, block, size);
+        return take(slab, size);
+    if (!is_small(size) && !is_small(old_size))
+        return cd_resize(slab->heap, block, size);
     if (is_small(size) && is_small(old_size) && class_of(size) == class_of(old_size))
         return block;
-    void *moved = size > 0 ? take(slab, size) : NULL;
-    if (moved)
+    void *moved = take(slab, size);
+    if (moved) {
         memcpy(moved, block, size < old_size ? size : old_size);
-    if (moved || size == 0)
         give_back(slab, block, old_size);
+    }
     return moved;
+}
+
+void *cd_slab_resize(void *user, void *block, size_t old_size, size_t size) {
+    cd_slab *slab = user;
+    if (size == 0) {
+        if (block)
+            give_back(slab, block, old_size);
+        return NULL;
+    }
+    block = slab->exhausted ? NULL : resize(slab, block, old_size, size);
+    if (!block && slab->brittle && size == slab->refused && size < HUGE_BLOCK)
+        slab->exhausted = true;
+    slab->refused = block ? 0 : size;
+    return block;
 }
 
 void cd_slab_free(cd_slab *slab) {

@@ -30,7 +30,12 @@ typedef struct cd_slab {
     /* May be null. Takes a huge block, which is slow to free, or gives false. */
     bool (*free_later)(void *user, void *block);
     void *user;
-    bool starved; /* the last request to the heap failed, so Lua needs what it frees at once */
+    /* The size of the last request, if it failed. Lua then needs what it frees at once. */
+    size_t refused;
+    /* Lua raises when it is refused again after collecting. An error at any small allocation can
+     * leave a table half changed, or a task that nobody will wake. So a slab that is `brittle`
+     * becomes `exhausted` then, and gives no more. */
+    bool brittle, exhausted;
 } cd_slab;
 
 /* A lua_Alloc, whose `user` is the slab. */

@@ -5,56 +5,93 @@ local Witness = dofile(support.source_dir .. "/tests/faults/witness.lua")
 
 -- Lua collects and asks again after a refusal, so it takes two in a row to reach its callers.
 local STREAKS = { { "once", 1 }, { "twice", 2 }, { "for good", 1 << 40 } }
+local AT_ONCE = 100 -- a sanitized program takes longer to start than a case takes
 
-local function starve(witness, first, count)
-  local input = { argv = witness.argv, isolation = witness.isolation, timeout = "20s" }
-  input.workspace, input.read = witness.project, { witness.granted }
+-- Tries the cases from `numbers[from]` on, as far as one miser gets.
+local function starve(scene, count, numbers, from)
   local miser, private = support.build_dir .. "/tests/miser", support.build_dir .. "/lib/cordon"
-  local run =
-    support.run { miser, private, first, count, "run", json.encode(input), env = witness.env }
-  assert(run.code == 0, ("ended with %s: %s"):format(run.code or run.signal, run.stderr))
-  assert.matches("; blocks 0 descriptors 0 children 0\n$", run.stderr)
-  local opened, asked = run.stderr:match "opened (%d+) asked (%d+)"
-  return support.decode(run.stdout), tonumber(opened), tonumber(asked)
+  local argv = { miser, private, scene.recipe, json.encode(scene.input), count }
+  table.move(numbers, from, math.min(#numbers, from + AT_ONCE - 1), #argv + 1, argv)
+  local run = support.run { argv = argv, env = scene.env, timeout = 300 }
+  local cases = {}
+  for line in run.stdout:gmatch "([^\n]*)\n" do
+    table.insert(cases, support.decode(line))
+  end
+  if run.code ~= 0 then
+    local ending = run.signal == 14 and "hung" or "ended with " .. (run.code or run.signal)
+    -- A leak shows only after the last case.
+    cases[math.min(#cases + 1, #argv - 5)] = { ending = ending .. ": " .. run.stderr }
+  end
+  return cases
 end
 
-local function try(witness, first, count)
-  local result = starve(witness, first, count)
-  witness:check(result.stdout or "")
-  if result.error then
-    assert.matches("memory", result.error.message)
-  else
-    assert.same({ 0, witness.enforced }, { result.code, result.enforced })
-    assert.same({ { path = "made", kind = "added" } }, result.changes)
-    assert.matches("its copy", result.stdout)
+local function judge(scene, case, count)
+  assert(not case.ending, case.ending)
+  assert.same({ blocks = 0, descriptors = 0, children = 0 }, case.left)
+  for _, result in ipairs(case.results) do
+    scene.check(result)
+  end
+  local again = case.results[2]
+  if count == 1 and again then
+    assert(not again.error, again.error and again.error.message)
   end
 end
 
-for _, isolation in ipairs { "native", "landlock" } do
-  describe("under isolation " .. isolation .. ", an allocator that refuses", function()
-    local witness, opened, asked, result
+local function undisturbed(scene)
+  local case = starve(scene, 0, { 0 }, 1)[1]
+  assert(not case.ending, case.ending)
+  assert(not case.results[2], json.encode(case.results[1]))
+  return case
+end
 
-    setup(function()
-      witness = Witness.new(isolation)
-      result, opened, asked = starve(witness, 0, 0)
-      witness:learn(result.stdout or result.error.message)
-      witness.enforced = result.enforced
+local function is_out_of_memory(result)
+  return result.error and assert.matches("memory", result.error.message)
+end
+
+local function running(isolation)
+  local witness = Witness.new(isolation)
+  local input = { argv = witness.argv, isolation = isolation, timeout = "20s" }
+  input.workspace, input.read = witness.project, { witness.granted }
+  local scene = { recipe = "run", input = input, env = witness.env }
+  local standard = undisturbed(scene).results[1]
+  witness:learn(standard.stdout)
+  function scene.check(result)
+    witness:check(result.stdout or "")
+    if not is_out_of_memory(result) then
+      assert.same({ 0, standard.enforced }, { result.code, result.enforced })
+      assert.same({ { path = "made", kind = "added" } }, result.changes)
+      assert.matches("its copy", result.stdout)
+    end
+  end
+  return scene
+end
+
+local function try_each(what, scene, count, opening)
+  local case = undisturbed(scene)
+  local skipped, most = opening and 0 or case.opened, opening and case.opened or case.asked
+  local numbers = kit.spread(kit.count(12, most - skipped), most - skipped)
+  for index, nth in ipairs(numbers) do
+    numbers[index] = skipped + nth
+  end
+  local cases, tried = {}, 0
+  kit.each(("%s, of %d allocations"):format(what, most - skipped), numbers, function()
+    tried = tried + 1
+    cases = cases[1] and cases or starve(scene, count, numbers, tried)
+    judge(scene, table.remove(cases, 1), count)
+  end)
+  undisturbed(scene)
+  assert.equal("", support.output { "find", scene.env.TMPDIR, "-mindepth", "2" })
+end
+
+for _, streak in ipairs(STREAKS) do
+  describe("an allocator that refuses " .. streak[1], function()
+    it("under isolation native costs at most the opening of a host #slow", function()
+      try_each("opening, refused " .. streak[1], running "native", streak[2], true)
     end)
 
-    for _, streak in ipairs(STREAKS) do
-      it(streak[1] .. " costs at most the job #slow", function()
-        -- Opening a host is the same for every isolation.
-        local skipped = isolation == "native" and 0 or opened
-        local what = ("%s, allocations of %d refused %s"):format(
-          isolation,
-          asked - skipped,
-          streak[1]
-        )
-        kit.each(what, kit.spread(kit.count(12, asked - skipped), asked - skipped), function(nth)
-          try(witness, skipped + nth, streak[2])
-        end)
-        assert.equal(0, starve(witness, 0, 0).code)
-        assert.equal("", support.output { "find", witness.env.TMPDIR, "-mindepth", "2" })
+    for _, isolation in ipairs { "native", "landlock" } do
+      it(("under isolation %s costs at most the job #slow"):format(isolation), function()
+        try_each(isolation .. ", refused " .. streak[1], running(isolation), streak[2])
       end)
     end
   end)
