@@ -17,6 +17,7 @@ local RECIPE_KEYS = {
   show = "function",
   passthrough = "boolean",
   owns_stdout = "boolean|function",
+  trusts_caller = "string",
 }
 
 local INPUT_KEYS = {
@@ -35,6 +36,7 @@ local INPUT_KEYS = {
   flag = "boolean",
   accepts = "string",
   flags_of = "string",
+  trusts_caller = "string",
 }
 
 local NONE = {}

@@ -31,6 +31,7 @@ local task = require "cordon.task"
 ---@field flag? boolean false for an input that only Lua or JSON can give
 ---@field accepts? string Lua types that pass as they are, such as "function" or "table|userdata"
 ---@field flags_of? string names the input that names a recipe, whose flags are gathered here
+---@field trusts_caller? string why `serve` must leave it out
 
 ---@class cordon.Call
 ---@field given table<string, true> the inputs that the caller gave, as against defaults
@@ -49,6 +50,7 @@ local task = require "cordon.task"
 ---@field show? fun(result: table, out: cordon.Output, input: table)
 ---@field passthrough? boolean its own failures exit with 125, 126 or 127
 ---@field owns_stdout? boolean|fun(input: table): boolean the front end prints nothing there
+---@field trusts_caller? string why `serve` must refuse it
 
 ---@class cordon.internal.Input: cordon.InputDeclaration
 ---@field name string
