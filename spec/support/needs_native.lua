@@ -41,6 +41,8 @@ needs_native.files = {
     ["that changes during the run gives no verdict"] = OVERLAY,
     ["cannot reach the suite through a grant"] = MOUNTS,
   },
+  ["spec/manual/commands"] = { ["cordon why"] = HOSTS, ["make fetch"] = HOSTS },
+  ["spec/manual/protocol"] = { ["mcp install"] = NAMED },
   ["spec/mcp/files"] = {
     ["appear read-only at the same path"] = FROZEN,
     ["are published with their digests"] = FROZEN,

@@ -1,23 +1,8 @@
 local cordon = require "cordon"
+local kit = require "manual.kit"
 local support = require "support"
 
-local function pages()
-  local found = { "README.md" }
-  for _, folder in ipairs { "docs", "docs/api" } do
-    for _, name in ipairs(support.list(support.source_dir .. "/" .. folder)) do
-      found[#found + 1] = name:find "%.md$" and folder .. "/" .. name or nil
-    end
-  end
-  return found
-end
-
-local function text_of(page)
-  return support.read(support.source_dir .. "/" .. page)
-end
-
-local function prose_of(page)
-  return (text_of(page):gsub("\n```.-\n```", ""))
-end
+local pages, prose_of, text_of = kit.pages, kit.prose, kit.text
 
 local function has_heading(page, anchor)
   for heading in ("\n" .. prose_of(page)):gmatch "\n#+ ([^\n]+)" do
@@ -29,21 +14,26 @@ local function has_heading(page, anchor)
 end
 
 describe("the manual", function()
-  it("has a README whose examples work", function()
-    local cwd = support.tmpdir()
-    support.output { "cp", "-R", support.source_dir .. "/docs/examples/.", cwd }
-    local env = { PATH = support.build_dir .. "/bin:/usr/bin:/bin" }
-    local said = support.output {
-      "sh",
-      "-ec",
-      text_of("README.md"):match "```sh\n(.-)```",
-      cwd = cwd,
-      env = env,
-    }
-    assert.matches("HELLO.*pass.*\ncheck\n.*confirmed", said)
-    local cheat =
-      "cordon check run --tests check/tests --cases --workspace check/cheat -- python3 add.py"
-    assert.equal(1, support.run({ "sh", "-c", cheat, cwd = cwd, env = env }).code)
+  it("has no example that the tests pass over", function()
+    local claimed, unclaimed = {}, {}
+    for _, name in ipairs(kit.CATALOGUES) do
+      for page, entries in pairs(kit.catalogue(name)) do
+        for key, how in pairs(entries) do
+          claimed[kit.block(page, key)] = true
+          if type(how) == "table" and how.by then
+            assert.matches(page, text_of(how.by), 1, true)
+          end
+        end
+      end
+    end
+    for _, page in ipairs(pages()) do
+      for _, block in ipairs(kit.blocks(page)) do
+        if block.is_example and not claimed[block.code] then
+          unclaimed[#unclaimed + 1] = page .. ":\n" .. block.code
+        end
+      end
+    end
+    assert(not unclaimed[1], "add to a catalogue in spec/manual/:\n" .. table.concat(unclaimed))
   end)
 
   it("has no broken link", function()
@@ -59,22 +49,6 @@ describe("the manual", function()
       end
     end
     assert.same({}, broken)
-  end)
-
-  it("has Lua that compiles, and names only what exists", function()
-    local wrong = {}
-    for _, page in ipairs(pages()) do
-      for code in text_of(page):gmatch "\n```lua\n(.-)\n```" do
-        wrong[#wrong + 1] = select(2, load(code, "=" .. page))
-        for module, name in code:gmatch "cordon%.([%w_]+)%.?([%w_]*)" do
-          local found = cordon[module]
-          if not found or (name ~= "" and found[name] == nil) then
-            wrong[#wrong + 1] = ("%s: cordon.%s.%s"):format(page, module, name)
-          end
-        end
-      end
-    end
-    assert.same({}, wrong)
   end)
 
   it("uses only flags that its commands have", function()
