@@ -66,6 +66,7 @@ needs_native.files = {
     ["keeps a denied link"] = NAMED,
     ["reaches the hosts of the rule"] = HOSTS,
   },
+  ["spec/public/names"] = { ["of results"] = NAMED },
   ["spec/recipes/doctor"] = {
     ["finds what works here"] = NAMED,
     ["where user namespaces are forbidden"] = MOUNTS,

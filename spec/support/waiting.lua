@@ -5,7 +5,7 @@ local task = require "cordon.task"
 local waiting = {}
 
 --- Long enough for a loaded machine: a bound is there to end a hang, not to measure speed.
-waiting.PATIENCE = 30
+waiting.PATIENCE = (tonumber(os.getenv "CORDON_SPEC_DEADLINE") or 60) / 2
 --- How long leftovers get to go away: sandboxes are torn down a moment after their result.
 waiting.GRACE = tonumber(os.getenv "CORDON_SPEC_GRACE") or 10
 
