@@ -1,7 +1,6 @@
 -- A line of a file in tests/fixtures/public/ is a promise. Add lines, and never remove one.
 
 local manual = require "manual.kit"
-local support = require "support"
 
 local function differences(names, promised)
   local found = {}
