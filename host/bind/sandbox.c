@@ -5,6 +5,7 @@
 #include "runtime/descriptor.h"
 #include "runtime/work.h"
 #include "sandbox/channel.h"
+#include "sandbox/machine.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -207,6 +208,20 @@ static int mounts_changed(lua_State *L) {
     return 1;
 }
 
+/* Gives the user that root's `native` commands run as, or nil. */
+static int stand_in(lua_State *L) {
+    lua_pushinteger(L, CD_STAND_IN);
+    return cd_can_stand_in();
+}
+
+static void set_system_paths(lua_State *L) {
+    static const char *const paths[] = {CD_SYSTEM_PATHS};
+    lua_createtable(L, 0, CD_COUNT(paths));
+    for (size_t i = 0; i < CD_COUNT(paths); i++)
+        cd_set_boolean(L, paths[i], true);
+    lua_setfield(L, -2, "SYSTEM_PATHS");
+}
+
 int cd_open_sandbox(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"start_launcher", start_launcher},
@@ -220,6 +235,7 @@ int cd_open_sandbox(lua_State *L) {
         {"null", open_null},
         {"tmpfs_has_attributes", tmpfs_has_attributes},
         {"mounts_changed", mounts_changed},
+        {"stand_in", stand_in},
         {NULL, NULL},
     };
     luaL_newlib(L, functions);
@@ -231,6 +247,6 @@ int cd_open_sandbox(lua_State *L) {
     cd_set_integer(L, "CONTAINED", CD_KIND_CONTAINED);
     cd_set_integer(L, "WATCHED", CD_KIND_WATCHED);
     cd_set_integer(L, "ABI_SHIFT", CD_KIND_ABI_SHIFT);
-    cd_set_integer(L, "STAND_IN", CD_STAND_IN);
+    set_system_paths(L);
     return 1;
 }

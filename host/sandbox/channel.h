@@ -37,8 +37,6 @@ enum {
 enum {
     CD_LAUNCHER_CHANNEL = 3, /* the descriptor that the sandbox program is started with */
     CD_MESSAGE_DESCRIPTORS = 6,
-    /* The host user of root's sandboxes. Not nobody, who may own services and files. */
-    CD_STAND_IN = 65533,
 };
 
 typedef enum cd_message_type {

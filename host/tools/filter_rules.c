@@ -254,19 +254,30 @@ static scmp_filter_ctx main_filter(unsigned variant) {
     return filter;
 }
 
+/* An open that makes no file has no mode, and that register may hold anything. */
+static void deny_creating(scmp_filter_ctx filter, const char *name, unsigned flags, unsigned bit) {
+    const unsigned ways[] = {O_CREAT, O_TMPFILE & ~O_DIRECTORY};
+    for (size_t i = 0; i < CD_COUNT(ways); i++)
+        check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), number_of(name), 2,
+                               HAS_BITS(flags, ways[i]), HAS_BITS(flags + 1, bit)),
+              name);
+}
+
 static scmp_filter_ctx no_setuid_filter(void) {
     const struct {
         int call;
         unsigned mode;
     } calls[] = {
-        {number_of("chmod"), 1},  {number_of("fchmod"), 1}, {number_of("fchmodat"), 2},
-        {CALL_FCHMODAT2, 2},      {number_of("creat"), 1},  {number_of("open"), 2},
-        {number_of("openat"), 3}, {number_of("mknod"), 1},  {number_of("mknodat"), 2},
+        {number_of("chmod"), 1},   {number_of("fchmod"), 1}, {number_of("fchmodat"), 2},
+        {CALL_FCHMODAT2, 2},       {number_of("creat"), 1},  {number_of("mknod"), 1},
+        {number_of("mknodat"), 2},
     };
     scmp_filter_ctx filter = new_filter();
-    for (size_t i = 0; i < CD_COUNT(calls); i++) {
-        deny_if(filter, EPERM, calls[i].call, HAS_BITS(calls[i].mode, S_ISUID));
-        deny_if(filter, EPERM, calls[i].call, HAS_BITS(calls[i].mode, S_ISGID));
+    for (unsigned bit = S_ISGID; bit <= S_ISUID; bit <<= 1) {
+        for (size_t i = 0; i < CD_COUNT(calls); i++)
+            deny_if(filter, EPERM, calls[i].call, HAS_BITS(calls[i].mode, bit));
+        deny_creating(filter, "open", 1, bit);
+        deny_creating(filter, "openat", 2, bit);
     }
     deny_all(filter, ENOSYS, unreadable_open);
     deny_all(filter, EOPNOTSUPP, extended_attributes); /* they hold file capabilities */

@@ -92,6 +92,11 @@ describe("the sandbox's files", function()
     local create = ("import os; os.open('%s/u', os.O_CREAT, 0o4755)"):format(outside)
     assert.matches("PermissionError", sandbox.python(create, granted).stderr)
     assert.equal("711", support.mode(outside .. "/t"))
+    local nameless = create:gsub("/u', os.O_CREAT", "', os.O_TMPFILE | os.O_RDWR")
+    assert.matches("PermissionError", sandbox.python(nameless, granted).stderr)
+    local probe = support.compile("tests/fixtures/sandbox/probe.c", { "-static" })
+    granted.argv = { probe, "open_with_stray_mode", outside .. "/t" }
+    assert.equal("ok\n", output(cordon.run(granted)))
   end)
 
   it("give root the files of a grant that another user owns", function()

@@ -156,6 +156,8 @@ describe("the sandbox's /proc", function()
       assert.not_matches("Permission denied", sh("head -c1 /proc/self/" .. name, debug).stderr)
     end
     assert.equal("alive\n", output(sh "kill -9 1; kill -STOP 1; echo alive"))
+    sandbox.pretend("landlock_abi", 5) -- which lets signals through
+    assert.equal("alive\n", output(sh "kill -TSTP 1; sleep 0.05; echo alive"))
   end)
 
   it("has the kernel's controls read-only", function()

@@ -11,6 +11,31 @@ local function verdict(result)
   return { result.status, result.limit }
 end
 
+local function probe(words, options)
+  options.argv = { support.compile("tests/fixtures/sandbox/probe.c", { "-static" }) }
+  for word in words:gmatch "%S+" do
+    table.insert(options.argv, word)
+  end
+  options.timeout = 30
+  return assert(cordon.run(options))
+end
+
+for _, isolation in ipairs { "native", "landlock" } do
+  describe("the memory watchdog under isolation " .. isolation, function()
+    it("counts once what a parent has lent to the child that it spawns", function()
+      local result = probe("memory 30 lend 300", { isolation = isolation, memory = "48M" })
+      assert.same({ "exited", "ok\nok\n" }, { result.status, result.stdout })
+      result = probe("memory 30 lend 9000", { isolation = isolation, memory = "24M" })
+      assert.equal("memory_limit", result.status)
+    end)
+
+    it("counts a process that is not dumpable", function()
+      local result = probe("dumpable 0 memory 64", { isolation = isolation, memory = "32M" })
+      assert.equal("memory_limit", result.status)
+    end)
+  end)
+end
+
 for _, isolation in ipairs { "native", "none" } do
   describe("limits under isolation " .. isolation, function()
     local function with(options)
@@ -66,6 +91,12 @@ for _, isolation in ipairs { "native", "none" } do
         for i in range(%d): os.write(f, b'x' * (1 << 20))\ntime.sleep(%s)"
       assert.equal("memory_limit", python(script:format(100, 20), with { memory = "48M" }).status)
       assert.equal("exited", python(script:format(10, 0.1), with { memory = "48M" }).status)
+    end)
+
+    it("count such a file once, however many descriptors it has", function()
+      local script = "import os, time; f = os.memfd_create('f'); os.write(f, b'x' * (8 << 20))\n\z
+        for i in range(20): os.write(os.memfd_create('g'), b'x'); os.dup(f)\ntime.sleep(0.1)"
+      assert.equal("exited", python(script, with { memory = "48M" }).status)
     end)
 
     it("end a flood on either stream at once", function()
@@ -174,6 +205,11 @@ print(count)]]
       local _, problem = cordon.run { argv = { "true" }, isolation = "none", [name] = value }
       assert.equal("unenforceable", problem.code)
     end
+  end)
+
+  it("are not put off by a lease on a file whose length init must set", function()
+    local result = probe("lease file truncate file", { isolation = "landlock" })
+    assert.same({ "exited", "ok\nEAGAIN\n" }, { result.status, result.stdout })
   end)
 
   it("hold while the host is stopped", function()

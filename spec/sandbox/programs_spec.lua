@@ -217,6 +217,16 @@ describe("the host's oddities", function()
     assert.equal("nameserver 192.0.2.1\n", sandbox.with_mounts(mounts, script, top))
   end)
 
+  it("include a /proc that keeps no access times, as under WSL", function()
+    if not support.is_root then
+      support.skip "only root can change that in a mount namespace of its own"
+    end
+    local script =
+      "unshare --map-user=1 --map-group=1 $CORDON run -- grep -o 'noatime.*' /proc/mounts"
+    local mounts = "mount -o remount,bind,noatime /proc"
+    assert.matches("noatime", sandbox.with_mounts(mounts, script, support.tmpdir()))
+  end)
+
   it("include /nix/store", function()
     local top = support.tree { ["root/nix/store/name"] = "stored", empty = {} }
     local mounts = [[mount --bind root root; top=$PWD; cd root

@@ -54,7 +54,8 @@ void cgroup_enter(sandbox *self) {
         set(self, "cgroup.procs", self->command) < 0) {
         int number = errno;
         cgroup_remove(self);
-        fail("sandbox_failed", "cannot limit memory in the cgroup %s: %s", path, strerror(number));
+        fail("sandbox_failed", "cannot limit memory in the cgroup %s: %s", path,
+             number == ENOENT ? "its cgroup.subtree_control lacks `memory`" : strerror(number));
     }
 }
 

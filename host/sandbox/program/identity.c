@@ -6,6 +6,7 @@
 #include "sandbox/program/identity.h"
 
 #include "base/io.h"
+#include "sandbox/machine.h"
 #include "sandbox/program/fail.h"
 #include "sandbox/program/kernel.h"
 
@@ -16,7 +17,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -25,23 +25,6 @@ enum {
     NOBODY = 65534,
     MAP_SIZE = 256
 };
-
-static bool is_mapped(const char *file) {
-    char text[4096];
-    if (cd_read_text(AT_FDCWD, file, text, sizeof text) < 0)
-        return false;
-    for (char *at = text;;) {
-        unsigned long first = strtoul(at, &at, 10);
-        (void)strtoul(at, &at, 10);
-        unsigned long count = strtoul(at, &at, 10);
-        if (count == 0 || (first <= CD_STAND_IN && CD_STAND_IN - first < count))
-            return count > 0;
-    }
-}
-
-bool identity_can_stand_in(void) {
-    return geteuid() == 0 && is_mapped("/proc/self/uid_map") && is_mapped("/proc/self/gid_map");
-}
 
 /* Maps `id` to CD_STAND_IN and back, and every other id to itself: a file whose owner or group
  * has no mapping cannot be written. Where not every id is ours to map, maps that one alone. */

@@ -5,8 +5,6 @@
 
 #include "sandbox/program/sandbox.h"
 
-/* Whether this process is root and its user namespace has CD_STAND_IN to give. */
-bool identity_can_stand_in(void);
 /* Gives a root that may not mount a user namespace in which it may, and every id is itself. */
 int identity_widen(void);
 

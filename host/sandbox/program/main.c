@@ -2,11 +2,12 @@
  * it. It is static, has no environment and never sees a plan, so a sandbox inherits nothing. */
 
 #include "base/io.h"
+#include "base/names.h"
+#include "sandbox/machine.h"
 #include "sandbox/program/identity.h"
 #include "sandbox/program/kernel.h"
 #include "sandbox/program/sandbox.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <poll.h>
 #include <sched.h>
@@ -20,15 +21,14 @@
 static bool close_inherited(void) {
     if (syscall(SYS_close_range, CD_LAUNCHER_CHANNEL + 1, ~0U, 0) == 0)
         return true;
-    DIR *listing = opendir("/proc/self/fd");
-    if (!listing)
-        return false;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
+    CD_AUTO_CLOSE int listing = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    CD_NAMES(names, listing, 4096);
+    for (const struct dirent64 *entry; (entry = cd_names_next(&names));) {
         int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (fd > CD_LAUNCHER_CHANNEL && fd != dirfd(listing))
+        if (fd > CD_LAUNCHER_CHANNEL && fd != listing)
             close(fd);
     }
-    return closedir(listing) == 0;
+    return !names.failed;
 }
 
 static bool forget_the_host(void) {
@@ -83,7 +83,7 @@ int main(int argc, char **argv) {
         return 1;
     sandbox next = init_blank();
     next.host = (int)syscall(SYS_pidfd_open, host.pid, 0);
-    next.stands_in = identity_can_stand_in();
+    next.stands_in = cd_can_stand_in();
     next.umask = umask(0);
     struct pollfd watched[] = {{CD_LAUNCHER_CHANNEL, POLLIN, 0}, {next.host, POLLIN, 0}};
     while (poll(watched, CD_COUNT(watched), -1) < 0 || !watched[1].revents) {

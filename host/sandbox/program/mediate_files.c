@@ -130,6 +130,15 @@ static int set_times(int process, const char *handle, change what, uint64_t addr
                      (struct timespec[]){{given[0], given[1]}, {given[2], given[3]}}, 0);
 }
 
+/* `truncate` would wait for the holder of a lease, and init must never wait for the command. */
+static int set_length(const char *handle, off_t length) {
+    struct stat status;
+    if (stat(handle, &status) < 0 || !S_ISREG(status.st_mode))
+        return truncate(handle, length); /* for its error */
+    CD_AUTO_CLOSE int fd = open(handle, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd < 0 ? -1 : ftruncate(fd, length);
+}
+
 static int apply(int process, const char *handle, change what, const __u64 *value) {
     switch (what) {
     case MODE:
@@ -137,7 +146,7 @@ static int apply(int process, const char *handle, change what, const __u64 *valu
     case OWNER:
         return chown(handle, (uid_t)value[0], (gid_t)value[1]);
     case LENGTH:
-        return truncate(handle, (off_t)value[0]);
+        return set_length(handle, (off_t)value[0]);
     default:
         return set_times(process, handle, what, value[0]);
     }

@@ -4,12 +4,13 @@
 
 #include "base/buffer.h"
 #include "base/io.h"
+#include "base/names.h"
+#include "sandbox/machine.h"
 #include "sandbox/program/fail.h"
 #include "sandbox/program/identity.h"
 #include "sandbox/program/kernel.h"
 #include "sandbox/program/landlock.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -17,11 +18,10 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/vfs.h>
 
-/* lua/cordon/internal/sandbox/system.lua has the same list. */
-const char *const root_system_paths[] = {"/usr",       "/etc",       "/bin",   "/sbin",
-                                         "/lib",       "/lib32",     "/lib64", "/libx32",
-                                         "/nix/store", "/gnu/store", NULL};
+const char *const root_system_paths[] = {CD_SYSTEM_PATHS, NULL};
 const char *const root_devices[] = {"/dev/null",    "/dev/zero", "/dev/full", "/dev/random",
                                     "/dev/urandom", "/dev/tty",  NULL};
 static const char *const scratch_directories[] = {"tmp", "var/tmp", "dev/shm"};
@@ -53,12 +53,23 @@ static void restrict_mount(const char *target, unsigned flags, uint64_t limits) 
          target);
 }
 
+/* In a user namespace, the kernel refuses a /proc that treats access times otherwise than the
+ * host's. WSL, for one, mounts it with `noatime`. */
+static unsigned long access_times_of_proc(void) {
+    struct statfs host;
+    must(statfs("/proc", &host), "examine /proc");
+    return (host.f_flags & ST_NODIRATIME ? MS_NODIRATIME : 0) |
+           (host.f_flags & ST_NOATIME    ? MS_NOATIME
+            : host.f_flags & ST_RELATIME ? MS_RELATIME
+                                         : MS_STRICTATIME);
+}
+
 /* The directory under /proc is the backstage: once covered, only a descriptor reaches it. */
 static void mount_proc(sandbox *self) {
     make_directory("proc");
     self->backstage = must(open("proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC), "open the backstage");
-    must_be_allowed(mount("proc", "proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL),
-                    "mount a fresh /proc");
+    unsigned long flags = MS_NOSUID | MS_NODEV | MS_NOEXEC | access_times_of_proc();
+    must_be_allowed(mount("proc", "proc", "proc", flags, NULL), "mount a fresh /proc");
     self->proc = must(open("proc", O_PATH | O_CLOEXEC), "open /proc");
 }
 
@@ -183,12 +194,8 @@ void root_apply(sandbox *self) {
 bool root_has_changes(const sandbox *self) {
     if (self->changes < 0)
         return false;
-    /* Room for "." and "..", and for one more name if there is any. */
-    _Alignas(struct dirent64) char entries[1024];
-    ssize_t length = getdents64(self->changes, entries, sizeof entries);
-    int count = 0;
-    for (ssize_t at = 0; at < length; at += ((struct dirent64 *)(entries + at))->d_reclen)
-        count++;
+    CD_NAMES(names, self->changes, 1024);
+    bool has_some = cd_names_next(&names) || names.failed;
     lseek(self->changes, 0, SEEK_SET);
-    return length < 0 || count > 2;
+    return has_some;
 }

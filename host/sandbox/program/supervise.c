@@ -42,6 +42,9 @@ static bool is_due(const gauge *self, int64_t now) {
 
 static bool cpu_is_spent(const sandbox *self, gauge *cpu, int64_t now) {
     int64_t total = usage_cpu(self);
+    /* A child that was reaped during the count is in neither place, and would then count twice. */
+    if (total < cpu->last)
+        total = usage_cpu(self);
     if (total == INT64_MAX)
         return true;
     /* The total falls when a process ends that no one waits for. What it used stays used. */
@@ -149,10 +152,13 @@ static void take_signal(const sandbox *self, const supervision *watch) {
     struct signalfd_siginfo signal;
     if (cd_read_all(watch->children, &signal, sizeof signal) <= 0 || signal.ssi_signo == SIGCHLD)
         return;
+    /* In a PID namespace, a sender that has a number is one of the tree. */
+    if (getpid() == 1 && signal.ssi_pid != 0)
+        return;
     /* With a channel, these say that the host is being suspended or resumed. */
     if (self->control >= 0)
         tree_suspend(self, signal.ssi_signo == SIGTSTP);
-    else if (signal.ssi_pid == 0)
+    else
         kill(-self->command, (int)signal.ssi_signo);
 }
 

@@ -4,10 +4,10 @@
 
 #include "base/buffer.h"
 #include "base/io.h"
+#include "base/names.h"
 #include "sandbox/program/fail.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -30,17 +30,12 @@ void tree_adopt_orphans(const sandbox *self) {
 
 bool tree_each_number(int at, const char *path,
                       bool (*visit)(int directory, const char *name, void *user), void *user) {
-    int fd = openat(at, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-    if (!listing) {
-        cd_close(&fd);
-        return false;
-    }
-    for (const struct dirent *entry; (entry = readdir(listing));)
+    CD_AUTO_CLOSE int fd = openat(at, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    CD_NAMES(names, fd, 4096);
+    for (const struct dirent64 *entry; (entry = cd_names_next(&names));)
         if (isdigit((unsigned char)entry->d_name[0]) && !visit(fd, entry->d_name, user))
             break;
-    closedir(listing);
-    return true;
+    return !names.failed;
 }
 
 static bool add_process(int directory, const char *name, void *pids) {

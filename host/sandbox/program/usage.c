@@ -4,11 +4,12 @@
 
 #include "base/buffer.h"
 #include "base/io.h"
+#include "base/names.h"
 #include "sandbox/program/tree.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +17,7 @@
 #include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -23,7 +25,8 @@
 enum {
     BLOCK = 512,
     LEAST_PER_ENTRY = 4096,
-    DEEPEST = 512
+    DEEPEST = 512,
+    STATUS_SIZE = 64 << 10 /* the user's groups come before the figures */
 };
 
 static void add_ticks(int process, void *total) {
@@ -49,12 +52,15 @@ int64_t usage_cpu(const sandbox *self) {
            reaped.ru_stime.tv_usec;
 }
 
-/* Open files with no name, on one device, each counted once. */
+/* The open files with no name that lie on one device, once for each descriptor. */
 typedef struct nameless {
     dev_t device;
-    cd_buffer seen;
-    int64_t bytes;
+    cd_buffer found;
 } nameless;
+
+typedef struct nameless_file {
+    uint64_t inode, blocks;
+} nameless_file;
 
 static bool add_nameless_file(int descriptors, const char *name, void *user) {
     nameless *files = user;
@@ -63,16 +69,16 @@ static bool add_nameless_file(int descriptors, const char *name, void *user) {
         status.stx_nlink > 0 || !S_ISREG(status.stx_mode) || status.stx_blocks == 0 ||
         makedev(status.stx_dev_major, status.stx_dev_minor) != files->device)
         return true;
-    for (size_t at = 0; at < files->seen.length; at += sizeof status.stx_ino)
-        if (memcmp(files->seen.data + at, &status.stx_ino, sizeof status.stx_ino) == 0)
-            return true;
-    cd_buffer_append(&files->seen, &status.stx_ino, sizeof status.stx_ino);
-    files->bytes += (int64_t)status.stx_blocks * BLOCK;
-    return true;
+    nameless_file file = {status.stx_ino, status.stx_blocks};
+    return cd_buffer_append(&files->found, &file, sizeof file);
 }
 
 static void add_nameless_files(int process, void *files) {
     tree_each_number(process, "fd", add_nameless_file, files);
+}
+
+static int by_inode(const void *one, const void *other) {
+    return memcmp(one, other, sizeof(uint64_t));
 }
 
 static int64_t nameless_bytes(const sandbox *self, int neighbour) {
@@ -81,31 +87,62 @@ static int64_t nameless_bytes(const sandbox *self, int neighbour) {
         return 0;
     nameless files = {.device = status.st_dev};
     tree_each(self, add_nameless_files, &files);
-    cd_buffer_free(&files.seen);
-    return files.bytes;
+    nameless_file *list = (void *)files.found.data;
+    size_t count = files.found.length / sizeof *list;
+    if (count > 1)
+        qsort(list, count, sizeof *list, by_inode);
+    int64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || list[i].inode != list[i - 1].inode)
+            bytes += (int64_t)list[i].blocks * BLOCK;
+    cd_buffer_free(&files.found);
+    return bytes;
 }
 
 typedef struct pages {
-    const char *file, *private_field, *swapped_field, *shared_field;
-    int64_t private_bytes, shared_bytes;
+    bool divided; /* each page among its users, which takes a walk of the page tables */
+    int64_t private_kb, shared_kb;
 } pages;
 
-static int64_t field_bytes(const char *text, const char *field) {
-    const char *at = strstr(text, field);
-    return at ? strtoll(at + strlen(field), NULL, 10) * 1024 : 0;
+static int64_t field(const char *text, const char *name) {
+    const char *at = strstr(text, name);
+    return at ? strtoll(at + strlen(name), NULL, 10) : 0;
+}
+
+/* As after vfork or posix_spawn, until the exec. /proc shows all of that memory under both. */
+static bool has_memory_of_parent(const char *status) {
+    return syscall(SYS_kcmp, (pid_t)field(status, "\nPid:"), (pid_t)field(status, "\nPPid:"),
+                   KCMP_VM, 0, 0) == 0;
+}
+
+/* Returns false if the process keeps its page tables from init, as one that is not dumpable can. */
+static bool add_divided_pages(int thread, pages *sum) {
+    char text[4096];
+    if (cd_read_text(thread, "smaps_rollup", text, sizeof text) < 0)
+        return errno == ESRCH;
+    sum->private_kb += field(text, "\nPss_Anon:") + field(text, "\nSwapPss:");
+    sum->shared_kb += field(text, "\nPss_Shmem:");
+    return strstr(text, "\nPss_Anon:");
 }
 
 /* Returns true while it has found nothing: a process whose first thread has exited shows its
  * memory only through another. */
 static bool add_pages_of_thread(int threads, const char *name, void *user) {
     pages *sum = user;
-    char path[300], text[8192];
-    snprintf(path, sizeof path, "%s/%s", name, sum->file);
-    if (cd_read_text(threads, path, text, sizeof text) <= 0 || !strstr(text, sum->private_field))
+    char status[STATUS_SIZE];
+    CD_AUTO_CLOSE int thread = openat(threads, name, O_PATH | O_CLOEXEC);
+    if (cd_read_text(thread, "status", status, sizeof status) <= 0 || !strstr(status, "\nRssAnon:"))
         return true;
-    sum->private_bytes +=
-        field_bytes(text, sum->private_field) + field_bytes(text, sum->swapped_field);
-    sum->shared_bytes += field_bytes(text, sum->shared_field);
+    if (!sum->divided) {
+        sum->private_kb += field(status, "\nRssAnon:") + field(status, "\nVmSwap:");
+        sum->shared_kb += field(status, "\nRssShmem:");
+    } else if (!has_memory_of_parent(status) && !add_divided_pages(thread, sum)) {
+        /* Read again: it may have had its parent's memory until now. */
+        pages whole = {0};
+        add_pages_of_thread(thread, ".", &whole);
+        sum->private_kb += whole.private_kb;
+        sum->shared_kb += whole.shared_kb;
+    }
     return false;
 }
 
@@ -128,36 +165,27 @@ static int64_t stored_bytes(const sandbox *self) {
 }
 
 int64_t usage_memory(const sandbox *self, int64_t limit) {
-    /* The first is cheap. The second walks page tables, and divides each page among its users. */
-    pages ways[] = {
-        {"status", "\nRssAnon:", "\nVmSwap:", "\nRssShmem:", 0, 0},
-        {"smaps_rollup", "\nPss_Anon:", "\nSwapPss:", "\nPss_Shmem:", 0, 0},
-    };
     int64_t stored = stored_bytes(self), total = INT64_MAX;
-    for (size_t i = 0; i < CD_COUNT(ways) && total > limit; i++) {
-        if (!tree_each(self, add_pages, &ways[i]))
+    for (int divided = 0; divided <= 1 && total > limit; divided++) {
+        pages sum = {.divided = divided};
+        if (!tree_each(self, add_pages, &sum))
             return INT64_MAX;
         /* Mapped and stored shared memory are often the same pages. */
-        total =
-            ways[i].private_bytes + (ways[i].shared_bytes > stored ? ways[i].shared_bytes : stored);
+        int64_t shared = sum.shared_kb * 1024;
+        total = sum.private_kb * 1024 + (shared > stored ? shared : stored);
     }
     return total;
 }
 
 static bool add_directory(int at, const char *name, int depth, int64_t *bytes) {
-    int fd = openat(at, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    CD_AUTO_CLOSE int fd = openat(at, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
         return errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
-    DIR *listing = depth < DEEPEST ? fdopendir(fd) : NULL;
-    if (!listing) {
-        close(fd);
-        return false;
-    }
-    bool whole = true;
-    for (const struct dirent *entry; whole && (entry = readdir(listing));) {
+    CD_NAMES(names, fd, 2048);
+    bool whole = depth < DEEPEST;
+    for (const struct dirent64 *entry; whole && (entry = cd_names_next(&names));) {
         struct stat status;
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
-            fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        if (fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
             continue;
         int64_t size = status.st_blocks * BLOCK;
         if (S_ISDIR(status.st_mode))
@@ -166,8 +194,8 @@ static bool add_directory(int at, const char *name, int depth, int64_t *bytes) {
             size /= (int64_t)status.st_nlink;
         *bytes += size > LEAST_PER_ENTRY ? size : LEAST_PER_ENTRY;
     }
-    closedir(listing);
-    return whole;
+    /* ENOENT is a directory that was removed meanwhile. */
+    return whole && (!names.failed || errno == ENOENT);
 }
 
 static bool is_first_on_device(const sandbox *self, size_t index) {

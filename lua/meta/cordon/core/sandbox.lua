@@ -23,7 +23,8 @@
 ---@field WATCHED integer
 ---@field ABI_SHIFT integer
 ---@field decode fun(bytes: string): cordon.core.Message?
----@field STAND_IN integer
+---@field SYSTEM_PATHS table<string, true>
+---@field stand_in fun(): integer?
 ---@field start_launcher fun(): cordon.core.Work
 ---@field create fun(kind: integer): cordon.core.Descriptor?, cordon.Error?
 ---@field send_plan fun(channel: cordon.core.Descriptor, plan: string, ...): true?, cordon.Error?
