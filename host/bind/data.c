@@ -7,6 +7,8 @@
 #include <string.h>
 #include <time.h>
 
+#define EVALUATION "cordon.evaluation"
+
 enum {
     MEMORY_LIMIT = 64 << 20,
     COPY_LIMIT = 64 << 20,
@@ -150,7 +152,7 @@ static bool copy(lua_State *L, guest *self, int index, int level) { // NOLINT(mi
 }
 
 static int guest_close(lua_State *L) {
-    guest *self = luaL_checkudata(L, 1, "cordon.guest");
+    guest *self = luaL_checkudata(L, 1, EVALUATION);
     if (self->state)
         lua_close(self->state);
     self->state = NULL;
@@ -169,7 +171,7 @@ static int evaluate(lua_State *L) {
     size_t length;
     const char *text = luaL_checklstring(L, 1, &length);
     const char *name = cd_check_text(L, 2);
-    guest *self = cd_new_object(L, "cordon.guest", sizeof *self, 0, methods);
+    guest *self = cd_new_object(L, EVALUATION, sizeof *self, 0, methods);
     lua_toclose(L, -1);
     self->heap = &cd_host_of(L)->heap;
     lua_State *G = self->state = lua_newstate(allocate, self);

@@ -111,7 +111,12 @@ local function compile(sources)
     error("a policy is loaded from a path, a table, or a list of those, not " .. type(sources), 3)
   end
   local self = setmetatable({ files = {}, guarded_files = {}, layers = {}, rules = {} }, Policy)
-  for number = 1, #sources do
+  local number = 0
+  for _ in pairs(sources) do
+    number = number + 1
+    if sources[number] == nil then
+      error("a list of policies must have no gap and no named key", 3)
+    end
     local problem = add_source(self, sources[number], number)
     if problem then
       return nil, problem
@@ -159,7 +164,8 @@ end
 ---@param sources cordon.PolicySources
 ---@return cordon.Policy?, cordon.Error?
 function policy.load(sources)
-  local alone = type(sources) == "table" and sources[2] == nil and (sources[1] or sources)
+  local alone = type(sources) == "table" and next(sources, next(sources)) == nil and sources[1]
+    or sources
   if policy.is(alone) then
     return alone --[[@as cordon.Policy]]
   end
@@ -209,44 +215,16 @@ local function check_argv(argv)
   end
 end
 
-local function add_sandbox(place, sandbox)
-  local write = sandbox and sandbox.write or NONE
-  table.move(write, 1, #write, #place.write + 1, place.write)
-  for _, entry in ipairs(sandbox and sandbox.env or NONE) do
-    place.search = entry:match "^PATH=(.*)" or place.search
-  end
-end
-
---- The place where commands would run. Whatever any rule lets a command write is untrusted for all
---- of them. For cordon's own use.
----@param workspace? string
----@param callers? table
----@return cordon.internal.PolicySite?, cordon.Error?
-function Policy:site(workspace, callers)
-  local place = { workspace = workspace, write = {}, search = os.getenv "PATH" }
-  place.guarded = self.index.guarded
-  for _, holders in ipairs { self.layers, self.rules } do
-    for _, holder in ipairs(holders) do
-      if holder.sandbox then
-        add_sandbox(place, holder.sandbox)
-      end
-    end
-  end
-  add_sandbox(place, callers)
-  return Site.new(place)
-end
-
 local function examine(self, argv, options)
   local callers = options.sandbox and confine().callers(options.sandbox)
   local key = (options.workspace or "") .. "\0" .. (os.getenv "PATH" or "")
   if callers then
-    key = key
-      .. table.concat(callers.write or NONE, "\0")
-      .. table.concat(callers.env or NONE, "\0")
+    local write, env = callers.write or NONE, callers.env or NONE
+    key = table.concat({ key, #write, table.concat(write, "\0"), table.concat(env, "\0") }, "\0")
   end
   local recent, now = self.recent, runtime.now()
   if not (recent and recent.key == key and now - recent.at < FRESH_SECONDS) then
-    local site, problem = self:site(options.workspace, callers)
+    local site, problem = Site.new(self, options.workspace, callers)
     if not site then
       return nil, problem
     end

@@ -67,6 +67,31 @@ describe("a policy file", function()
     local text = layer [==[deny = { 'a' }, name = "\" deny = '", --[[ deny = ]] -- deny =
       reason = [=[ ]] deny = ]=] }, { deny = { "b" } ]==]
     assert.equal(2, assert(cordon.policy.test(file(text))).rules)
+    text = layer "name = (function() local name = 'a' name = 'b' return name end)()"
+    assert(cordon.policy.load(file(text)))
+  end)
+
+  it("may come from a pipe", function()
+    local script = '"$0" policy explain --json --policy <(cat "$1") --policy /dev/stdin -- git push'
+    local argv = { "bash", "-c", script, support.program, FORMATS .. "policy-1.lua" }
+    local result = support.run { argv = argv, stdin = '{"layers":[{"ask":["git"]}]}' }
+    assert.same({ 4, 2 }, { result.code, #support.decode(result.stdout).matches })
+  end)
+
+  it("is never left out of a list in silence", function()
+    local path = FORMATS .. "policy-1.lua"
+    for _, sources in ipairs { { path, default = "deny" }, { path, [3] = path } } do
+      assert.error_matches(function()
+        cordon.policy.load(sources)
+      end, "no gap and no named key")
+    end
+  end)
+
+  it("is loaded in a host that also runs mods", function()
+    assert(cordon.policy.load(FORMATS .. "policy-1.lua"))
+    local scene = require("support.mods").open { m = 'mod.emit "up"' }
+    assert(cordon.policy.load(FORMATS .. "policy-1.lua"))
+    scene:event "up"
   end)
 
   it("has access to nothing", function()
@@ -127,6 +152,9 @@ describe("a policy file", function()
       [layer "deny = { 'Run(git push)' }"] = "the command alone",
       [layer "deny_read = { '.env ' }"] = "stray space",
       [layer "deny = { '}' }, -- '\nask = {},\ndeny = {}"] = "p.lua:3: 'deny' is given twice",
+      [layer "deny = {}, [ 'deny' ] = {}"] = "p.lua:1: 'deny' is given twice",
+      [layer "sandbox = { timeout = 1, timeout = 900 }"] = "'timeout' is given twice",
+      [layer "sandbox = { container_runtime = 'runc' }"] = "the caller's to choose",
       [layer "deny = { { 'rm', flag = {} } }"] = "must name a flag",
       [layer "deny = { 'a', reason = 'b' }"] = "expected a list, but it has the key 'reason'",
       [layer "deny_read = { '/etc/x' }"] = "not inside the workspace",

@@ -60,8 +60,8 @@ needs_native.files = {
     ["puts npm and uv offline"] = HOSTS,
   },
   ["spec/net/proxy"] = { ["--allow-host"] = HOSTS },
-  ["spec/policy/exec"] = {
-    ["does not let a command change its own policy"] = FROZEN,
+  ["spec/policy/exec"] = { ["does not let a command change its own policy"] = FROZEN },
+  ["spec/policy/sandbox"] = {
     ["has the kernel deny reading and writing"] = FROZEN,
     ["keeps a denied link"] = NAMED,
     ["reaches the hosts of the rule"] = HOSTS,

@@ -7,9 +7,9 @@ local values = require "cordon.internal.recipe.values"
 
 local confine = {}
 
-local ALIASES = { hosts = "allow_host" }
 local DEFAULTS = { timeout = 900 }
 local UNLIMITED = { max_entries = math.huge }
+local BOUNDARY = { isolation = true, image = true, container_runtime = true }
 local NONE = {}
 
 local INPUTS = {}
@@ -40,24 +40,30 @@ local function convert(input, value, is_rule)
   return input.repeated and items or items[1], problem
 end
 
---- The `sandbox` of a layer or a rule, in the form of a recipe's input. Raises as `shape` does.
----@param given table
----@param place string
+--- The keys that a policy's `sandbox` may have, each with its declaration.
+confine.KEYS = { hosts = INPUTS.allow_host }
+for name, input in pairs(INPUTS) do
+  confine.KEYS[name] = input
+end
+
+--- The `sandbox` of a layer or a rule in the form of a recipe's input; or nil, why not and the key.
+---@param given table with no unknown key
 ---@param is_rule boolean
----@return table
-function confine.check(given, place, is_rule)
-  local shape, checked = require "cordon.internal.policy.shape", {}
+---@return table?, string?, string?
+function confine.check(given, is_rule)
+  local checked = {}
   for key, value in pairs(given) do
-    local name = ALIASES[key] or key
-    if not INPUTS[name] then
-      shape.unknown(place, key, INPUTS)
-    elseif name == "isolation" then
-      shape.fail(place, "the isolation is the caller's to choose", key)
-    elseif checked[name] then
-      shape.fail(place, ("'%s' is given under two names"):format(name), key)
+    local input = confine.KEYS[key]
+    if BOUNDARY[key] then
+      return nil, ("'%s' is the caller's to choose"):format(key), key
+    elseif checked[input[1]] then
+      return nil, ("'%s' is given under two names"):format(input[1]), key
     end
-    local converted, problem = convert(INPUTS[name], value, is_rule)
-    checked[name] = problem and shape.fail(place, ("'%s'%s"):format(key, problem), key) or converted
+    local converted, problem = convert(input, value, is_rule)
+    if problem then
+      return nil, ("'%s'%s"):format(key, problem), key
+    end
+    checked[input[1]] = converted
   end
   return checked
 end

@@ -1,5 +1,6 @@
 -- `policy:exec`: decide, record, ask if need be, run confined, and record again.
 
+local Site = require "cordon.internal.policy.site"
 local audit = require "cordon.audit"
 local confine = require "cordon.internal.policy.confine"
 local errors = require "cordon.errors"
@@ -27,6 +28,7 @@ local task = require "cordon.task"
 ---@field approval? { approved: boolean, by: string, reason?: string }
 ---@field observation? string absent where the output was not collected
 ---@field error? { code: string, message: string, hint?: string }
+---@field audit_error? { code: string, message: string }
 
 local exec = {}
 
@@ -68,7 +70,7 @@ end
 
 -- Looks at the files afresh, so that what is checked is what runs.
 local function examine(job, argv)
-  local site, problem = job.policy:site(job.options.workspace, job.callers)
+  local site, problem = Site.new(job.policy, job.options.workspace, job.callers)
   if not site then
     return problem
   end

@@ -13,6 +13,7 @@ local judge = {}
 ---@field bound table<cordon.internal.Rule, true> the rules whose limits apply
 ---@field whole table<cordon.internal.Rule, true> those that match every part, whose grants apply
 ---@field parts integer how many commands there are, wrappers included
+---@field moves integer how many of those change a shell's directory
 ---@field program cordon.internal.Program
 ---@field covered boolean rules allow every part
 ---@field unsure? string why some part that no rule allows could not be read
@@ -24,6 +25,7 @@ local judge = {}
 ---@field moved? boolean a relative path no longer starts at the workspace
 ---@field more? boolean
 ---@field hole? string
+---@field planted? boolean a variable has a value that a shell could run
 
 local MOST_DEPTH = 64
 local TOP, NONE = { depth = 0 }, {}
@@ -80,19 +82,22 @@ local function defines_alias(program, argv)
   return false
 end
 
--- Why a deny rule might match, if the arguments that are not known yet were.
+local function has_hole(argv, last, where)
+  return where.hole and table.concat(argv, " ", 1, math.min(last, #argv)):find(where.hole, 1, true)
+end
+
+-- Why a deny or ask rule might match, if the arguments that are not known yet were.
 local function doubt(case, program, argv, where)
   local unknown = (where.more or where.hole) and where
-  if
-    unknown and (wrappers.is(program) and where.more or argv[1]:find(where.hole or "\0", 1, true))
-  then
+  local starts_others = unknown and wrappers.is(program)
+  if starts_others and where.more or has_hole(argv, starts_others and #argv or 1, where) then
     return "its program is not known until it runs"
   end
   local aliased = defines_alias(program, argv)
   for _, rule in ipairs((unknown or aliased) and rules.candidates(case.index, program) or NONE) do
-    if rule.effect == "deny" and aliased and rules.may_name(rule, program) then
+    if rule.effect ~= "allow" and aliased and rules.may_name(rule, program) then
       return ALIAS
-    elseif rule.effect == "deny" and unknown and rules.may_be(rule, program, argv, unknown) then
+    elseif rule.effect ~= "allow" and unknown and rules.may_be(rule, program, argv, unknown) then
       return UNKNOWN_ARGUMENTS
     end
   end
@@ -110,33 +115,45 @@ end
 
 local function visit_parts(case, inside, where, hidden)
   local covered, unsure, whole = not hidden and inside.parts[1] ~= nil, inside.unsure, nil
-  local moved = where.moved or inside.moves
+  local moves = case.moves
   for _, part in ipairs(inside.parts) do
     local allowed, why, granting = false, nil, NONE
     if part.argv[1] then
       allowed, why, granting = visit(case, part.argv, {
         depth = where.depth + 1,
         hidden = hidden or part.assigns,
-        shell = inside.shell or where.shell,
-        moved = moved,
+        shell = inside.shell or inside.script or where.shell,
+        moved = where.moved or inside.moves or case.moves > moves,
+        planted = inside.plants or where.planted,
         more = inside.more or (where.more and not inside.shell),
         hole = inside.hole or where.hole,
       })
     end
-    moved = moved or MOVERS[part.argv[1]] or (where.shell or inside.shell) and MOVERS[part.argv[2]]
     covered, unsure = covered and allowed, unsure or why
     whole = common(whole, part.assigns and NONE or granting)
   end
   return covered and not unsure, unsure, not (hidden or unsure) and whole or NONE
 end
 
+-- Why a wrapper might start something else, given what those around it do.
+local function unsettled(inside, argv, where)
+  if where.planted and inside.script then
+    return "a shell could run the value of a variable"
+  elseif
+    (where.more and inside.open_ended)
+    or (where.hole and inside.hole and where.hole ~= inside.hole)
+    or has_hole(argv, inside.open_ended and #argv or inside.at - 1, where)
+  then
+    return "what it starts is not known until it runs"
+  end
+end
+
 local function open(program, argv, where)
   local inside = wrappers.open(program, argv, where.shell)
   if inside and where.depth >= MOST_DEPTH then
     inside.parts, inside.unsure = {}, "its wrappers are nested too deeply"
-  elseif inside and where.hole and inside.at > #argv then
-    local filled = table.concat(argv, " "):find(where.hole, 1, true)
-    inside.unsure = inside.unsure or filled and "its script is not known until it runs"
+  elseif inside and not inside.unsure then
+    inside.unsure = unsettled(inside, argv, where)
   end
   return inside
 end
@@ -147,6 +164,7 @@ function visit(case, argv, where)
   local program = case.site:identify(argv[1])
   local inside = open(program, argv, where)
   case.parts, case.program = case.parts + 1, case.program or program
+  case.moves = case.moves + (where.shell and MOVERS[argv[1]] and 1 or 0)
   if where.moved and program.spelling and argv[1]:byte() ~= 47 then
     where.hidden = true
     try_rules(case, program, argv, inside, where)
@@ -185,7 +203,7 @@ end
 ---@param argv string[]
 ---@return cordon.internal.Case
 function judge.examine(index, site, argv)
-  local case = { index = index, site = site, matches = {}, bound = {}, parts = 0 }
+  local case = { index = index, site = site, matches = {}, bound = {}, parts = 0, moves = 0 }
   case.covered, case.unsure, case.whole = visit(case, argv, TOP)
   table.sort(case.matches, decides_first)
   return case

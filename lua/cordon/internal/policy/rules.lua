@@ -41,7 +41,7 @@ local function flag_may_be(flag, argument)
   if flag_is(flag, argument) or (name and flag_is(flag, name)) then
     return true
   elseif name then
-    return flag:sub(1, #name) == name and flag:byte(#name + 1) ~= 45
+    return flag:sub(1, #name) == name
   end
   local letters = #flag == 2 and flag:byte() == 45 and argument:match "^%-(%w+)"
   return letters and letters:find(flag:sub(2), 1, true) ~= nil

@@ -45,18 +45,11 @@ for _, keys in ipairs { LAYER, RULE } do
 end
 local NONE = {}
 
----@param place string
----@param message string
----@param key? any
-function shape.fail(place, message, key)
+local function fail(place, message, key)
   error({ place = place, message = message, key = key }, 0)
 end
-local fail = shape.fail
 
----@param place string
----@param key any
----@param known table
-function shape.unknown(place, key, known)
+local function unknown(place, key, known)
   local name = type(key) == "string" and key or type(key) == "number" and tostring(key) or type(key)
   local nearest = require("cordon.internal.suggest").nearest(name, known)[1]
   local advice = nearest and (" (did you mean '%s'?)"):format(nearest) or ""
@@ -64,7 +57,7 @@ function shape.unknown(place, key, known)
 end
 
 local function kind_of(value)
-  return type(value) == "userdata" and "null" or type(value)
+  return type(value) == "userdata" and require("cordon.json").type(value) or type(value)
 end
 
 local function check_keys(value, keys, place, listed)
@@ -73,7 +66,7 @@ local function check_keys(value, keys, place, listed)
   end
   for key, item in pairs(value) do
     if not keys[key] and not (listed and math.type(key) == "integer" and key > 0) then
-      shape.unknown(place, key, keys)
+      unknown(place, key, keys)
     elseif keys[key] and not keys[key]:find(type(item), 1, true) then
       fail(place, ("'%s' must be a %s, not %s"):format(key, keys[key], kind_of(item)), key)
     end
@@ -113,16 +106,16 @@ end
 local function split_quoted(text, place)
   local words, at = {}, text:find "%S"
   while at do
-    local word = ""
+    local pieces = {}
     repeat
       local quote = text:match("^['\"]", at)
       local piece, after = text:match(quote and "^.(.-)" .. quote .. "()" or "^([^%s'\"]*)()", at)
       if not piece then
         fail(place, "a quote is not closed")
       end
-      word, at = word .. piece, after
+      pieces[#pieces + 1], at = piece, after
     until not text:find("^%S", at)
-    words[#words + 1], at = word, text:find("%S", at)
+    words[#words + 1], at = table.concat(pieces), text:find("%S", at)
   end
   return words
 end
@@ -185,13 +178,23 @@ local function paths_of(list, place)
   return globs and list or fail(place, problem and problem.message or "")
 end
 
+local function sandbox_of(given, place, is_rule)
+  local confine = require "cordon.internal.policy.confine"
+  for key in pairs(given) do
+    if not confine.KEYS[key] then
+      unknown(place, key, confine.KEYS)
+    end
+  end
+  local sandbox, message, key = confine.check(given, is_rule)
+  return sandbox or fail(place, message, key)
+end
+
 local function add_confinement(self, given, place)
   for _, key in ipairs { "deny_read", "deny_write" } do
     self[key] = given[key] and next(given[key]) and paths_of(given[key], place .. "." .. key) or nil
   end
   if given.sandbox then
-    local confine = require "cordon.internal.policy.confine"
-    self.sandbox = confine.check(given.sandbox, place .. ".sandbox", self.effect ~= nil)
+    self.sandbox = sandbox_of(given.sandbox, place .. ".sandbox", self.effect ~= nil)
   end
   self.confines = (self.sandbox or self.deny_read or self.deny_write) ~= nil
   if self.confines and self.effect == "deny" then

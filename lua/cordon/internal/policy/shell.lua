@@ -1,15 +1,16 @@
 -- Reads the part of the shell's language in which what runs is plain to see: literal words, joined
 -- by `;`, `&&`, `||`, `|` and line ends. Whatever a shell would expand or redirect is refused.
 
+local builtins = require "cordon.internal.policy.builtins"
+
 local shell = {}
 
 ---@class cordon.internal.Part
 ---@field argv string[] empty where there are only assignments
 ---@field assigns? boolean variables are set before it
+---@field plants? boolean one of them has a value that a shell could run
 
 local PLAIN = "^[%w_@%%+=:,./^\r\x80-\xFF-]+"
-local RESERVED = " if then elif else fi case esac for select while until do done in function "
-  .. "coproc foreach repeat noglob nocorrect - "
 
 local function double_quoted(text, at)
   local pieces = {}
@@ -76,10 +77,10 @@ local function part_at(text, at)
   while at <= #text and not text:find("^[\n;&|]", at) do
     local word, after = word_at(text, at)
     part = part or { argv = {} }
-    if not word or (not part.argv[1] and RESERVED:find(" " .. word .. " ", 1, true)) then
+    if not word or (not part.argv[1] and builtins.RESERVED[word]) then
       return false, word and at or after
     elseif not part.argv[1] and text:find("^[%a_][%w_]*%+?=", at) then
-      part.assigns = true
+      part.assigns, part.plants = true, part.plants or builtins.is_code(word) or nil
     else
       part.argv[#part.argv + 1] = word
     end

@@ -27,6 +27,7 @@ Site.__index = Site
 
 local DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
 local MOST_LINKS, MOST_KNOWN = 40, 4096
+local NONE = {}
 -- One file that is many programs, and takes its name for which.
 local MULTI_CALL = " busybox toybox coreutils rustup ccache snap mise volta-shim "
 -- A sandbox has writable directories of its own at these places.
@@ -101,23 +102,39 @@ local function trusted_directories(self, search)
   return directories
 end
 
----@param options { workspace?: string, write: string[], search?: string, guarded: string[] }
+local function add_grants(self, sandbox, search)
+  for _, path in ipairs(sandbox.write or NONE) do
+    self.writable[#self.writable + 1] = fs.realpath(path)
+  end
+  for _, entry in ipairs(sandbox.env or NONE) do
+    search = entry:match "^PATH=(.*)" or search
+  end
+  return search
+end
+
+--- Whatever any rule lets a command write is untrusted for all of them.
+---@param policy cordon.Policy
+---@param workspace? string
+---@param callers? table the caller's sandbox options
 ---@return cordon.internal.PolicySite?, cordon.Error?
-function Site.new(options)
-  local self = { writable = {}, guarded = options.guarded, known = {}, known_count = 0 }
+function Site.new(policy, workspace, callers)
+  local self = { writable = {}, guarded = policy.index.guarded, known = {}, known_count = 0 }
   setmetatable(self, Site)
-  if options.workspace then
+  if workspace then
     local problem
-    self.workspace, problem = fs.realpath(options.workspace)
+    self.workspace, problem = fs.realpath(workspace)
     if problem then
       return nil, problem
     end
     self.writable[1] = self.workspace
   end
-  for _, path in ipairs(options.write) do
-    self.writable[#self.writable + 1] = fs.realpath(path)
+  local search = os.getenv "PATH" or ""
+  for _, holders in ipairs { policy.layers, policy.rules, { { sandbox = callers } } } do
+    for _, holder in ipairs(holders) do
+      search = holder.sandbox and add_grants(self, holder.sandbox, search) or search
+    end
   end
-  self.directories = trusted_directories(self, options.search or "")
+  self.directories = trusted_directories(self, search)
   if not self.directories[1] then
     self.directories = trusted_directories(self, DEFAULT_PATH)
   end

@@ -7,8 +7,6 @@ local source = {}
 
 local LIMIT = 4 << 20
 
-local KEYS = " default layers allow ask deny sandbox deny_read deny_write flag match not_match "
-
 -- The end of the string or comment that starts at `at`, or `at` itself where none does.
 local function skip(text, at, mark)
   local level, after = text:match(mark == "-" and "^%-%-%[(=*)%[()" or "^%[(=*)%[()", at)
@@ -25,36 +23,38 @@ local function skip(text, at, mark)
   return at
 end
 
+-- The key whose `=` is at `at`, as a name or as a name in quotes and brackets.
+local function key_before(text, at)
+  local before = text:sub(math.max(1, at - 160), at - 1):reverse()
+  local key = before:match "^%s*([%w_]+)%f[^%w_.]"
+    or before:match "^%s*%]%s*['\"]([%w_]+)['\"]%s*%["
+  return key and key:reverse()
+end
+
 -- Lua keeps only the last of two `deny = ` in one table, and says nothing. The text has compiled.
+-- Statements, which may repeat a name, can stand in a table only after `function`.
 local function repeated_key(text)
   local open, at = {}, 0
   while true do
-    local mark
-    at, mark = text:match("^[^{}=\"'[-]*()(.?)", at + 1)
-    if (mark or "") == "" then
+    local from, mark = at + 1, nil
+    at, mark = text:match("^[^{}=\"'[-]*()(.?)", from)
+    if open[#open] and at - from >= 8 and text:sub(from, at):find "%f[%w_]function%f[^%w_]" then
+      open[#open] = false
+    end
+    if mark == "" then
       return nil
     elseif mark == "{" or mark == "}" then
       open[#open + (mark == "{" and 1 or 0)] = mark == "{" and {} or nil
     elseif mark ~= "=" then
       at = skip(text, at, mark)
-    elseif open[1] and text:byte(at + 1) ~= 61 then
-      local key = text:sub(math.max(1, at - 32), at - 1):reverse():match "^%s*([%w_.]*)"
-      if open[#open][key] and KEYS:find(" " .. key:reverse() .. " ", 1, true) then
-        return key:reverse(), select(2, text:sub(1, at):gsub("\n", "")) + 1
+    elseif open[#open] and text:byte(at + 1) ~= 61 then
+      local key = key_before(text, at)
+      if key and open[#open][key] then
+        return key, select(2, text:sub(1, at):gsub("\n", "")) + 1
       end
-      open[#open][key] = true
+      open[#open][key or false] = true
     end
   end
-end
-
-local function may_repeat_key(text)
-  for key in KEYS:gmatch "%S+" do
-    local first = text:find(key, 1, true)
-    if first and text:find(key, first + 1, true) then
-      return true
-    end
-  end
-  return false
 end
 
 local function from_lua(text, path)
@@ -67,10 +67,7 @@ local function from_lua(text, path)
   elseif data == nil then
     return nil, path .. ": it returns nothing; end it with `return { layers = { ... } }`"
   end
-  local key, line
-  if may_repeat_key(text) then
-    key, line = repeated_key(text)
-  end
+  local key, line = repeated_key(text)
   return data, key and ("%s:%d: '%s' is given twice in one table"):format(path, line, key)
 end
 

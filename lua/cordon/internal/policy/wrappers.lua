@@ -8,13 +8,17 @@ local wrappers = {}
 ---@field needs integer how many words a rule needs to vouch for what the wrapper changes
 ---@field alters? boolean the inner command may not mean what it would alone
 ---@field moves? boolean it runs in another directory
----@field shell? boolean
+---@field shell? boolean it is a shell, so a rule that names it allows any script
+---@field script? boolean a shell reads the parts
+---@field open_ended? boolean an argument added to it could start another command
+---@field plants? boolean it sets a variable to a value that a shell could run
 ---@field more? boolean arguments are added to it
 ---@field hole? string text that is replaced in its arguments
 ---@field unsure? string why there may be more to it than `parts`
 
 -- Options are listed with "=" if they take a value, or "?" if one may be attached. Those in `alter`
--- change what the command means, as does a wrapper without `plain`.
+-- change what the command means, as does a wrapper without `plain`. With `shell`, it starts one
+-- when it is given no command.
 local SPECS = {
   env = {
     plain = "-v --debug",
@@ -34,8 +38,8 @@ local SPECS = {
   taskset = { plain = "-c --cpu-list -a --all-tasks", operands = 1 },
   chrt = { plain = "-b --batch -i --idle -o --other -f --fifo -r --rr -v", operands = 1 },
   time = {
-    plain = "-p --portability -v --verbose -q --quiet -f= --format=",
-    alter = "-o= --output= -a --append",
+    plain = "-p --portability -v --verbose -q --quiet",
+    alter = "-o= --output= -a --append -f= --format=", -- bash's `time` would run `-f./program`
     assigns = true,
   },
   command = { plain = "", alter = "-p", idle = "-v -V" },
@@ -58,18 +62,32 @@ local SPECS = {
       .. "-E= --conflict-exit-code= -F --no-fork --verbose",
     operands = 1,
   },
-  chroot = { alter = "--userspec= --groups= --skip-chdir", operands = 1, moves = true },
+  chroot = {
+    alter = "--userspec= --groups= --skip-chdir",
+    operands = 1,
+    moves = true,
+    shell = true,
+  },
   unshare = {
     alter = "-m -u -i -n -p -U -C -T -f -r -c --mount? --uts? --ipc? --net? --pid? --user? "
       .. "--cgroup? --time? --fork --map-root-user --map-current-user --mount-proc? --kill-child?",
+    shell = true,
   },
   setpriv = { alter = "--reuid= --regid= --clear-groups --keep-groups --no-new-privs --nnp" },
   prlimit = { alter = "--as? --core? --cpu? --data? --fsize? --nofile? --nproc? --stack?" },
   strace = { alter = "-f -c -C -q -r -t -T -v -x -y -k -i -o= -e= -s= -P= -E= -a=" },
   ltrace = { alter = "-f -c -C -S -r -t -T -i -o= -e= -s= -l= -x= -a=" },
-  setarch = { alter = "-R --addr-no-randomize -3 --3gb -B --32bit -L -X -Z -v", idle = "--list" },
-  nsenter = { alter = "-t= --target= -a --all -m? -u? -i? -n? -p? -U? -C? -F", moves = true },
-  fakeroot = { alter = "-u --unknown-is-real -i= -s=", idle = "-v -h" },
+  setarch = {
+    alter = "-R --addr-no-randomize -3 --3gb -B --32bit -L -X -Z -v",
+    idle = "--list",
+    shell = true,
+  },
+  nsenter = {
+    alter = "-t= --target= -a --all -m? -u? -i? -n? -p? -U? -C? -F",
+    moves = true,
+    shell = true,
+  },
+  fakeroot = { alter = "-u --unknown-is-real", idle = "-v -h", shell = true },
   eatmydata = { alter = "" },
   ["ld.so"] = {
     alter = "--library-path= --preload= --audit= --inhibit-cache --argv0=",
@@ -83,9 +101,13 @@ local OTHER_SHELLS = { fish = true, csh = true, tcsh = true }
 local SHELL_STARTERS = { script = true, su = true, runuser = true }
 local SHELL_SETTINGS = " errexit nounset pipefail xtrace verbose noglob "
 local FIND_ACTIONS = { ["-exec"] = true, ["-execdir"] = true, ["-ok"] = true, ["-okdir"] = true }
--- These run text as code, or can be made to through the name of an array's element.
-local EVALUATORS = " eval source . trap alias builtin hash enable fc let emulate autoload zmodload "
-  .. "declare typeset local readonly read getopts mapfile readarray compgen shopt setopt "
+local XARGS_REPLACERS = { "-I", "-i", "--replace" }
+local XARGS_GROUPERS = { "-L", "-l", "-n", "--max-lines", "--max-args" }
+local LONGEST_SCRIPT = 128 << 10 -- Linux passes no longer argument
+
+local function builtins()
+  return require "cordon.internal.policy.builtins"
+end
 
 local function slice(argv, first, last)
   return table.move(argv, first, last or #argv, 1, {})
@@ -114,10 +136,11 @@ local function read_options(options, argv, at, seen)
   local long, attached = word:match "^(%-%-[^=]+)(.*)$"
   for position = 2, (long or word == "-") and 2 or #word do
     local name = long or ("-" .. word:sub(position, position))
-    local option, rest = options[name], long and attached:sub(2) or word:sub(position + 1)
-    if not option then
+    local option = options[name]
+    if not option or (option.value == "" and long and attached ~= "") then
       return nil
     end
+    local rest = option.value == "" and "" or long and attached:sub(2) or word:sub(position + 1)
     seen[name], seen[option.kind] = rest, at
     if option.value == "=" and (long and attached or rest) == "" then
       seen[name], seen[option.kind] = argv[at + 1], at + 1
@@ -130,10 +153,19 @@ local function read_options(options, argv, at, seen)
 end
 
 local function script_parts(inside, script)
+  inside.parts, inside.at, inside.script = {}, math.huge, true
+  inside.open_ended = not inside.shell
+  if #script > LONGEST_SCRIPT then
+    inside.unsure = "the script is over the limit of 128 KiB"
+    return inside
+  end
   local parts, offset = require("cordon.internal.policy.shell").parse(script)
-  inside.parts, inside.at = parts or {}, math.huge
   if not parts then
     inside.unsure = ("the script is more than plain commands, at byte %d"):format(offset)
+  end
+  for index, part in ipairs(parts or inside.parts) do
+    inside.parts[index] = part
+    inside.unsure = inside.unsure or part.plants and "a shell could run the value of a variable"
   end
   return inside
 end
@@ -146,15 +178,33 @@ local function split_string(argv, at, text)
   end
   local words = inside.parts[1].argv
   table.move(argv, at, #argv, #words + 1, words)
+  inside.script = nil
   return inside
+end
+
+-- Of its options to replace and to group, xargs obeys the last.
+local function add_xargs(inside, seen)
+  for _, option in ipairs(XARGS_REPLACERS) do
+    local hole = seen[option] == "" and "{}" or seen[option]
+    if hole and inside.hole and hole ~= inside.hole then
+      inside.unsure = "xargs is given two texts to replace"
+    end
+    inside.hole = hole or inside.hole
+  end
+  inside.more, inside.needs = not inside.hole, 1
+  for _, option in ipairs(XARGS_GROUPERS) do
+    inside.more = inside.more or seen[option] ~= nil
+  end
 end
 
 local function add_particulars(inside, name, argv, seen)
   local at = inside.at
   if name == "xargs" then
-    local replace = seen["-I"] or seen["-i"] or seen["--replace"]
-    inside.hole, inside.more, inside.needs = replace == "" and "{}" or replace, true, 1
-    inside.more = not replace or (seen["-L"] or seen["-l"] or seen["-n"]) ~= nil
+    add_xargs(inside, seen)
+  elseif name == "chrt" and not argv[at - 1]:find "^%d+$" then
+    return unsure "chrt has no priority, which only some of its releases need"
+  elseif name == "strace" and (seen["-o"] or ""):find "^[|!]" then
+    inside.unsure = "strace pipes its output to a command"
   elseif name == "flock" and (argv[at] == "-c" or argv[at] == "--command") then
     return script_parts(inside, argv[at + 1] or "")
   elseif name == "watch" and not (seen["-x"] or seen["--exec"]) then
@@ -184,12 +234,14 @@ local function open_plain(name, argv)
   end
   at = at + (argv[at] == "--" and 1 or 0) + (spec.operands or 0)
   while spec.assigns and argv[at] and (argv[at]:find("=", 1, true) or argv[at] == "-") do
+    seen.plants = seen.plants or builtins().is_code(argv[at])
     seen.alter, at = at, at + 1
   end
   if seen.idle or not argv[at] then
-    return nil
+    return not seen.idle and spec.shell and unsure(name .. " starts a shell", true) or nil
   end
   local inside = { parts = { { argv = slice(argv, at) } }, at = at, moves = spec.moves }
+  inside.plants = seen.plants
   inside.alters, inside.needs = not spec.plain or seen.alter ~= nil, spec.plain and seen.alter or 1
   if spec.assigns and seen.alter == at - 1 then
     inside.needs = at - 1
@@ -250,7 +302,7 @@ local function open_starter(name, argv)
     script = (script == "" or word == "--command") and argv[at + 1] or script
     if script then
       return script_parts(inside, script)
-    elseif word == "--" and argv[at + 1] then
+    elseif word == "--" and argv[at + 1] and not inside.parts[1] then
       inside.parts[1] = { argv = slice(argv, at + 1) }
     end
   end
@@ -258,38 +310,39 @@ local function open_starter(name, argv)
   return not argv[1]:find "^[^/].*/script$" and inside or nil
 end
 
+-- `-exec` may be the value of a test such as `-name`, so one inside a command may be the real start.
 local function open_find(_, argv)
-  local inside, first = { parts = {}, alters = true, needs = 1, hole = "{}" }, nil
+  local inside = { parts = {}, alters = true, needs = 1, hole = "{}", open_ended = true }
+  local first
   for at = 2, #argv + 1 do
     local word = argv[at] or ";"
-    if first and (word == ";" or (word == "+" and argv[at - 1] == "{}")) then
+    if first and (word == ";" or FIND_ACTIONS[word] or (word == "+" and argv[at - 1] == "{}")) then
       inside.parts[#inside.parts + 1] = at > first and { argv = slice(argv, first, at - 1) } or nil
+      inside.unsure = inside.unsure or FIND_ACTIONS[word] and "find has one action inside another"
       inside.at, inside.more, first = first, inside.more or word == "+", nil
-    elseif not first and FIND_ACTIONS[word] then
+    end
+    if FIND_ACTIONS[word] then
       first, inside.moves = at + 1, inside.moves or word:find "dir$" ~= nil
     end
   end
   return inside.parts[1] and inside or nil
 end
 
-local function open_builtin(name, argv)
-  local arguments = table.concat(argv, " ", 2)
-  local sets = name == "export" or name == "unset"
-  if
-    EVALUATORS:find(" " .. name .. " ", 1, true)
-    or ((name == "printf" or name == "test" or name == "[") and (" " .. arguments):find " %-v")
-    or (sets and arguments:find "[[(]")
-    or (name == "set" and not arguments:gsub("pipefail", ""):find "^[-+efuvxo ]*$")
-  then
-    return unsure(("the shell's `%s` can run text as code"):format(name))
-  elseif sets then
+local function open_builtin(argv)
+  if builtins().evaluates(argv) then
+    return unsure(("the shell's `%s` can run text as code"):format(argv[1]))
+  elseif builtins().assigns(argv) then
     return { parts = { { argv = {}, assigns = true } }, at = math.huge, needs = 2, alters = true }
   end
 end
 
 local function family_of(name)
   local is_loader = name:find "^ld%-.*%.so[.%d]*$" ~= nil
-  return is_loader and "ld.so" or name:match "^busybox" or name:match "^fakeroot" or name
+  return is_loader and "ld.so"
+    or name:match "^busybox"
+    or name:match "^fakeroot"
+    or name:match "^(%l%l?sh)%-?%d[%d.]*$"
+    or name
 end
 
 local function opener_of(name)
@@ -310,7 +363,7 @@ end
 ---@param in_shell? boolean
 ---@return cordon.internal.Inside?
 function wrappers.open(program, argv, in_shell)
-  local builtin = in_shell and not program.spelling and open_builtin(program.name, argv)
+  local builtin = in_shell and not program.spelling and open_builtin(argv)
   if builtin then
     return builtin
   end
