@@ -1,5 +1,6 @@
 -- An MCP client that confines the server and runs only tools that are signed or approved.
 
+local inputs = require "cordon.internal.mcp.inputs"
 local server = require "cordon.internal.mcp.server"
 local check = require("cordon.internal.options").check
 
@@ -57,7 +58,7 @@ local check = require("cordon.internal.options").check
 local mcp = {}
 
 local function shape(own)
-  for name, kinds in pairs(server.shape) do
+  for name, kinds in pairs(inputs.shape) do
     own[name] = kinds
   end
   return own
@@ -167,14 +168,14 @@ end
 ---@param options cordon.mcp.Options
 ---@return cordon.mcp.Connection?, cordon.Error?
 function mcp.connect(options)
-  return with_server(connect, check(options, server.shape))
+  return with_server(connect, check(options, inputs.shape))
 end
 
 --- Starts a server, lists and judges its tools, and ends it, under one deadline.
 ---@param options cordon.mcp.Options
 ---@return cordon.mcp.Listing?, cordon.Error?
 function mcp.list(options)
-  return with_server(require("cordon.internal.mcp.invocation").list, check(options, server.shape))
+  return with_server(require("cordon.internal.mcp.invocation").list, check(options, inputs.shape))
 end
 
 --- Starts a server, verifies and calls one tool, ends the server and publishes the outputs, under
@@ -225,9 +226,9 @@ function mcp.sign(schema, key, options)
 end
 
 --- For a recipe's `input`: its own declarations, then those that name a server.
-mcp.inputs = server.declare
+mcp.inputs = inputs.declare
 
 --- The options for the calls above, from the input of such a recipe.
-mcp.options = server.options
+mcp.options = inputs.options
 
 return mcp

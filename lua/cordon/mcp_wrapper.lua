@@ -1,11 +1,11 @@
 -- The stand-in for an MCP server that any client can start, and its installation.
 
-local server = require "cordon.internal.mcp.server"
+local inputs = require "cordon.internal.mcp.inputs"
 
 local wrapper = {}
 
 --- For a recipe's `input`: all that `serve` reads.
-wrapper.inputs = server.declare(require("cordon.internal.mcp.wrap.inputs").declarations)
+wrapper.inputs = require("cordon.internal.mcp.wrap.inputs").declarations
 
 --- Serves a client on stdin and stdout until it leaves. The server's end is an error.
 ---@param input table of a recipe that declares `inputs` and `sandbox`
@@ -15,8 +15,8 @@ function wrapper.serve(input)
 end
 
 local INSTALL = { write_config = "boolean", program = "string", confirm = "function" }
-for _, input in ipairs(server.inputs) do
-  INSTALL[input[1]] = server.shape[input[1]]
+for _, input in ipairs(inputs.server) do
+  INSTALL[input[1]] = inputs.shape[input[1]]
 end
 INSTALL.sandbox = "table"
 

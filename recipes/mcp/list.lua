@@ -2,10 +2,12 @@
 
 local cordon = require "cordon"
 
-local function summary(tool)
-  local text = type(tool.description) == "string" and tool.description or ""
-  local line = text:match "^%s*([^\r\n]*)"
+local function clip(line)
   return utf8.len(line) > 72 and line:sub(1, utf8.offset(line, 72) - 1) .. "…" or line
+end
+
+local function summary(tool)
+  return type(tool.description) == "string" and tool.description:match "^%s*([^\r\n]*)" or ""
 end
 
 return cordon.recipe {
@@ -26,7 +28,7 @@ return cordon.recipe {
     local rows, reviewable = {}, false
     for index, tool in ipairs(result.tools) do
       local status = tool.allowed and out:good(tool.status) or out:bad(tool.status)
-      rows[index] = { tool.name, status, summary(tool) }
+      rows[index] = { clip(tool.name), status, clip(summary(tool)) }
       reviewable = reviewable or tool.status == "unapproved" or tool.status == "changed"
     end
     if not rows[1] then

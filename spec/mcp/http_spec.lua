@@ -70,10 +70,10 @@ local HANDLER = [[
 describe("MCP over HTTP", function()
   local server
 
-  local function connect(path, options, listeners)
+  local function connect(path, options, on_notification)
     options = options or {}
     options.url = server.url .. "/" .. path
-    local session = assert(sessions.open(assert(describe_server(options)), listeners))
+    local session = assert(sessions.open(assert(describe_server(options)), on_notification))
     support.defer(function()
       session:close()
     end)
@@ -134,11 +134,9 @@ describe("MCP over HTTP", function()
 
   it("hears what the server says unasked", function()
     local heard = task.event()
-    assert(connect("2025-06-18", nil, {
-      notification = function(message)
-        heard:set(message.method)
-      end,
-    }))
+    assert(connect("2025-06-18", nil, function(message)
+      heard:set(message.method)
+    end))
     assert.equal("notifications/tools/list_changed", heard:wait())
   end)
 
@@ -181,7 +179,7 @@ describe("MCP over HTTP", function()
 
   it("mirrors marked arguments, and leaves out a tool that marks wrongly", function()
     local session = assert(connect "2026-07-28")
-    local tools = assert(listing.fetch(session))
+    local tools = assert(listing.fetch(session, { changes = 0 })).tools
     assert.same({ "good", "forget" }, { tools[1].name, tools[2].name })
     assert(call(session, "good", { a = { b = "x\r\nY: 1" } }, tools[1]))
     assert.equal("=?base64?eA0KWTogMQ==?=", last("tools/call").headers["mcp-param-b"])

@@ -207,6 +207,46 @@ describe("a signed provider", function()
     assert.equal("signed", use(second, "one"))
   end)
 
+  it("keeps it under any spelling of that URL", function()
+    local first, second = new_key(), new_key()
+    local function use(key, url)
+      local how = { key = key.public_key.text, key_url = url, provider = url }
+      return (call("a", { tools = { signed(key, "a") } }, how))
+    end
+    assert.equal("signed", use(first, "HTTPS://me:secret@Keys.Invalid.:443"))
+    local url = "https://keys.invalid/.well-known/schemapin.json"
+    assert.equal(url, mcp.pins().key_urls[1].url)
+    assert.equal(
+      "key_changed",
+      use(second, "https://keys.invalid/a/../.well-known/%73chemapin.json#x")
+    )
+    assert(mcp.forget "https://keys.invalid/")
+    assert.equal("signed", use(second, url))
+    for given, normal in pairs {
+      ["https://a.invalid:8443/k?v=%7e%2f"] = "https://a.invalid:8443/k?v=~%2F",
+      ["https://[0::1]/./é/.."] = "https://[::1]/.well-known/schemapin.json",
+      ["https://a.invalid/K//é/."] = "https://a.invalid/K//%C3%A9/",
+      ["https://a.invalid?k"] = "https://a.invalid/?k",
+      ["a.invalid"] = false,
+    } do
+      assert.equal(normal, require("cordon.internal.mcp.key_url").normalize(given) or false)
+    end
+  end)
+
+  it("cannot hide blanks in a good signature, which is not pinned", function()
+    local key = new_key()
+    local schema = signed(key, "a").inputSchema
+    local good = schema.signature
+    for text, verdict in pairs {
+      [good:sub(1, 64) .. "\n" .. good:sub(65) .. "\n"] = true,
+      [good .. ("\n"):rep(100)] = false,
+      [good .. " \t"] = false,
+    } do
+      schema.signature = text
+      assert.equal(verdict, (schemapin.verify(key.public_key, schema)))
+    end
+  end)
+
   it("loses no pin to concurrent first uses, and of two keys admits one", function()
     local children = {}
     for index = 1, 8 do

@@ -36,15 +36,6 @@ local function add(lines, heading, body)
   end
 end
 
--- A change of the instructions is in every tool's diff, and is shown once.
-local function own_changes(diff)
-  local own = {}
-  for _, line in ipairs(diff) do
-    own[#own + 1] = not line:find "^[-+] instructions[:|]" and line or nil
-  end
-  return own
-end
-
 local function review_of(judgement, pending)
   local lines = {}
   if judgement.instructions_diff then
@@ -54,7 +45,7 @@ local function review_of(judgement, pending)
   end
   for _, verdict in ipairs(pending) do
     local name = definition.visible(verdict.name)
-    local changes = verdict.diff and own_changes(verdict.diff)
+    local changes = verdict.own_diff
     if not changes then
       add(lines, ("new tool %s"):format(name), definition.lines(verdict.tool))
     else

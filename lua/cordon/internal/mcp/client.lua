@@ -12,7 +12,6 @@ local session = require "cordon.internal.mcp.session"
 local task = require "cordon.task"
 local trust = require "cordon.internal.mcp.trust"
 
-local MOST_LISTINGS = 8 -- in a row, of a server that announces a change during each
 local MOST_ROUNDS = 64 -- of a call that the server asks to have repeated
 
 ---@class cordon.mcp.Client
@@ -61,30 +60,23 @@ local function list_once(self)
   if not greeted then
     return nil, problem
   end
-  return listing.fetch(self.session)
+  return listing.fetch(self.session --[[@as cordon.mcp.ToolSource]], self --[[@as table]])
 end
 
--- A change that is announced meanwhile may have come after the listing. If the next listing is the
--- same, it serves the caller, and is not kept.
 local function renew(self, how)
-  local previous
   self.judgement = nil
-  for round = 1, MOST_LISTINGS do
-    local changes = self.changes
-    local tools, problem, lifetime = list_once(self)
-    if errors.is(problem, "session_expired") and round < MOST_LISTINGS then
-      self.expired = true
-    elseif not tools then
-      return nil, problem
-    elseif changes == self.changes or (previous and json.equal(previous, tools)) then
-      local judgement, refusal = self.trust:judge(tools, self.greeting.instructions, how)
-      self.judgement = changes == self.changes and judgement or nil
-      self.expires = lifetime and task.now() + lifetime
-      return judgement, refusal
-    end
-    previous = tools
+  local list, problem = list_once(self)
+  if errors.is(problem, "session_expired") then
+    self.expired = true
+    list, problem = list_once(self)
   end
-  return nil, errors.new("protocol_error", "the server's tools change each time they are listed")
+  if not list then
+    return nil, problem
+  end
+  local judgement, refusal = self.trust:judge(list.tools, self.greeting.instructions, how)
+  self.judgement = list.changes == self.changes and judgement or nil
+  self.expires = list.lifetime and list.started + list.lifetime
+  return judgement, refusal
 end
 
 --- Lists and judges the tools anew.
@@ -141,6 +133,8 @@ local function exchange(self, verdict, params)
     local kind = result and result.resultType
     if problem and problem.code == "server_error" then
       problem.code = "tool_error"
+      -- The tool's marks for headers have changed since it was listed.
+      self.judgement = problem.rpc.code ~= rpc.HEADER_MISMATCH and self.judgement or nil
     end
     if kind == nil or kind == "complete" then
       return result, problem
@@ -178,22 +172,26 @@ local function watch(self, params, on_progress)
   end)
 end
 
+local function add_confinement(self, fields)
+  local process = rawget(self.session.transport, "process") or {}
+  fields.isolation = process.isolation
+  fields.enforced = process.enforced and json.array(process.enforced)
+  fields.network = process.proxy and json.copy(process.proxy.ledger.entries)
+  return fields
+end
+
 local function present(self, verdict, result)
   if result.content ~= nil and json.type(result.content) ~= "array" then
     return nil, errors.new("protocol_error", "the content of the tool's result is not a list")
   end
-  local process = rawget(self.session.transport, "process") or {}
-  return {
+  return add_confinement(self, {
     content = result.content or json.array(),
     structuredContent = result.structuredContent,
     isError = result.isError ~= nil and result.isError ~= false and result.isError ~= json.null,
     _meta = result._meta,
     created_files = json.array(),
     status = verdict.status,
-    isolation = process.isolation,
-    enforced = process.enforced and json.array(process.enforced),
-    network = process.proxy and json.copy(process.proxy.ledger.entries),
-  }
+  })
 end
 
 local function call_once(self, name, given, how)
@@ -245,11 +243,11 @@ function Client:list()
   if not judgement then
     return nil, log.refusal(self.server, nil, problem)
   end
-  local tools, process = json.array(), rawget(self.session.transport, "process") or {}
+  local tools = json.array()
   for index, verdict in ipairs(judgement.tools) do
     tools[index] = listed(verdict)
   end
-  return {
+  return add_confinement(self, {
     provider = self.server.provider,
     revision = self.session.revision.name,
     serverInfo = self.greeting.info,
@@ -258,10 +256,7 @@ function Client:list()
     key = self.trust.key and self.trust.key.fingerprint,
     tools = tools,
     approve_command = require("cordon.internal.mcp.words").approve_command(self.server),
-    isolation = process.isolation,
-    enforced = process.enforced and json.array(process.enforced),
-    network = process.proxy and json.copy(process.proxy.ledger.entries),
-  }
+  })
 end
 
 function Client:close()
@@ -282,11 +277,9 @@ function Client:open(settled)
   if not rules then
     return nil, log.refusal(self.server, nil, refusal)
   end
-  local opened, problem = session.open(self.server, {
-    notification = function(message)
-      on_notification(self, message)
-    end,
-  })
+  local opened, problem = session.open(self.server, function(message)
+    on_notification(self, message)
+  end)
   self.trust, self.session = rules, opened --[[@as cordon.mcp.Session]]
   return opened and true, problem
 end

@@ -6,7 +6,7 @@ local FIELDS = { "name", "title", "description", "inputSchema", "outputSchema", 
 local EXCERPT_LINES, MOST_LINES, LONGEST_PATH = 200, 2000, 200
 
 -- Characters that show as nothing or as a plain space, or that reorder or hide their neighbours:
--- the first and last of each range.
+-- the first and last of each range, in order.
 -- stylua: ignore
 local INVISIBLE = {
   0x00, 0x1F,  0x7F, 0xA0,  0xAD, 0xAD,  0x34F, 0x34F,  0x61C, 0x61C,  0x115F, 0x1160,
@@ -32,17 +32,24 @@ end
 local function reveal(character)
   local code = utf8.codepoint(character)
   for index = 1, #INVISIBLE, 2 do
-    if code >= INVISIBLE[index] and code <= INVISIBLE[index + 1] then
-      return ("\\u{%x}"):format(code)
+    if code <= INVISIBLE[index + 1] then
+      return code >= INVISIBLE[index] and ("\\u{%x}"):format(code) or character
     end
   end
 end
+
+-- A text repeats few characters, however long it is.
+local function remember(known, character)
+  known[character] = reveal(character)
+  return known[character]
+end
+local REMEMBERING = { __index = remember }
 
 --- One line of text with its invisible characters, and any spaces at its end, written as escapes.
 ---@param text string UTF-8
 ---@return string
 function definition.visible(text)
-  text = text:gsub("[\0-\31\127\xC2-\xF4][\x80-\xBF]*", reveal)
+  text = text:gsub("[\0-\31\127\xC2-\xF4][\x80-\xBF]*", setmetatable({}, REMEMBERING))
   return text:byte(-1) == 32 and text:sub(1, -2) .. "\\u{20}" or text
 end
 

@@ -11,8 +11,6 @@ local task = require "cordon.task"
 --- `seconds` covers the key and its revocation list together; `bytes` bounds each.
 local key_fetch = { seconds = 10, bytes = 64 * 1024 }
 
-local WELL_KNOWN = "/.well-known/schemapin.json"
-
 local function guard_for(names)
   local allowed = {}
   for _, name in ipairs(names) do
@@ -121,8 +119,8 @@ end
 local function fetch(text, allow_hosts)
   local client <close> = assert(http.client { guard = assert(guard_for(allow_hosts)) })
   local url = assert(client:parse(text))
-  if url.whole:find "^%a+://[^/]*/$" then
-    url = assert(client:parse(WELL_KNOWN, url))
+  if url.whole:gsub("%??#.*", ""):find "^%a+://[^/]*/%??$" then
+    url = assert(client:parse(require("cordon.internal.mcp.key_url").WELL_KNOWN, url))
   end
   local body = assert(download(client, url, "the key"))
   body = require("cordon.internal.encoding").to_utf8(body) or body

@@ -73,6 +73,13 @@ local function grant(code, path)
   end
 end
 
+-- A link of that name could lead anywhere, and whoever wrote the script may have written it too.
+local function modules_around(path)
+  local modules = path:match "^(.-/node_modules)/"
+  local real = modules and fs.realpath(modules)
+  return real and fs.basename(real) == "node_modules" and modules or nil
+end
+
 local function virtualenv_of(path)
   local root = fs.dirname(fs.dirname(path))
   return kind_of(root .. "/pyvenv.cfg") == "file" and root or nil
@@ -85,7 +92,6 @@ local function grant_packages(code, path)
   repeat
     directory = fs.dirname(directory)
     local modules, manifest = fs.join(directory, "node_modules"), fs.join(directory, "package.json")
-    -- A link could lead anywhere, and whoever wrote the script may have written it too.
     local found = fs.stat(modules, { follow = false })
     if found and found.kind == "directory" then
       grant(code, modules)
@@ -105,7 +111,7 @@ end
 local function grant_file(code, path, is_node)
   local real = fs.realpath(path) or path
   for _, each in ipairs { path, real } do
-    local around = each:match "^(.-/node_modules)/" or virtualenv_of(each)
+    local around = modules_around(each) or virtualenv_of(each)
     grant(code, around or each)
   end
   local is_loose = code.granted[real] and not rules_of(real)
@@ -143,7 +149,7 @@ local function take_code(code, index, base, is_node)
   local kind = kind_of(path)
   -- Node takes a package's directory, or a file without its extension.
   if kind == "directory" and is_node then
-    local modules = path:match "^(.-/node_modules)/"
+    local modules = modules_around(path)
     code.argv[index] = path
     return modules and grant(code, modules)
   elseif not kind and is_node and kind_of(path .. ".js") == "file" then

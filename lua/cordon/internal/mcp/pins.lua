@@ -123,13 +123,14 @@ end
 ---@param name string
 ---@return true?, cordon.Error?
 function pins.forget(name)
+  local url = require("cordon.internal.mcp.key_url").normalize(name) or name
   local data, problem = pins.update(function(data)
-    if not (data.providers[name] or data.key_urls[name]) then
+    if not (data.providers[name] or data.key_urls[url]) then
       return nil, not_pinned(name, data)
     end
-    local fields = { event = "mcp.forget", key = data.key_urls[name] or data.providers[name].key }
+    local fields = { event = "mcp.forget", key = data.key_urls[url] or data.providers[name].key }
     fields.provider = require("cordon.internal.mcp.log").name(name)
-    data.providers[name], data.key_urls[name] = nil, nil
+    data.providers[name], data.key_urls[url] = nil, nil
     return require("cordon.audit").record(fields)
   end)
   return data and true, problem

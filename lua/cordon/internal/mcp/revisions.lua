@@ -5,7 +5,6 @@
 ---@field stateless? boolean no handshake, session, ping or server request; `_meta` has the version
 ---@field batches? boolean a peer must accept JSON-RPC batches
 ---@field version_header? boolean HTTP requests carry MCP-Protocol-Version
----@field structured? boolean results may have `structuredContent`
 ---@field argument_errors? boolean bad arguments are an `isError` result, not a JSON-RPC error
 
 local revisions = {}
@@ -13,15 +12,9 @@ local revisions = {}
 --- Newest first.
 ---@type cordon.mcp.Revision[]
 revisions.all = {
-  {
-    name = "2026-07-28",
-    stateless = true,
-    version_header = true,
-    structured = true,
-    argument_errors = true,
-  },
-  { name = "2025-11-25", version_header = true, structured = true, argument_errors = true },
-  { name = "2025-06-18", version_header = true, structured = true },
+  { name = "2026-07-28", stateless = true, version_header = true, argument_errors = true },
+  { name = "2025-11-25", version_header = true, argument_errors = true },
+  { name = "2025-06-18", version_header = true },
   { name = "2025-03-26", batches = true },
   { name = "2024-11-05" },
 }

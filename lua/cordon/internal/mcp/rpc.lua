@@ -1,5 +1,6 @@
 -- JSON-RPC 2.0 messages as MCP uses them, for clients and servers alike.
 
+local errors = require "cordon.errors"
 local json = require "cordon.json"
 
 ---@class cordon.mcp.Message
@@ -98,6 +99,36 @@ end
 ---@return table?
 function rpc.object(value)
   return json.type(value) == "object" and value or nil
+end
+
+local function server_error(method, given)
+  local failure = rpc.object(given) or {}
+  local text = type(failure.message) == "string" and failure.message:sub(1, 2000)
+    or "no reason given"
+  local code = math.type(failure.code) and (" (%s)"):format(failure.code) or ""
+  local problem = errors.new("server_error", ("%s failed: %s%s"):format(method, text, code))
+  return rawset(problem, "rpc", failure)
+end
+
+--- What the wait for a response comes to: its result, nil and its size; or nil and an error. A
+--- JSON-RPC error has the code "server_error", and the error object in `rpc`.
+---@param method string
+---@param response? cordon.mcp.Message
+---@param problem? cordon.Error why there is no response
+---@param bytes? integer
+---@return table? result
+---@return cordon.Error? problem
+---@return integer? bytes
+function rpc.outcome(method, response, problem, bytes)
+  if not response then
+    return nil, problem
+  elseif response.error ~= nil and response.error ~= json.null then
+    return nil, server_error(method, response.error)
+  elseif not rpc.object(response.result) then
+    problem = errors.new("protocol_error", ("the result of %s is not an object"):format(method))
+    return nil, problem
+  end
+  return response.result, nil, bytes
 end
 
 return rpc

@@ -10,6 +10,10 @@ local DIALECTS = {
   { form = "go" },
 }
 
+-- Base64 of the longest DER, with room for line breaks. A good signature is left out of what is
+-- pinned, so it must have no room to say anything else.
+local LONGEST = 104
+
 local schemapin = {}
 
 --- A shallow copy of `schema` without its signature.
@@ -42,12 +46,13 @@ function schemapin.verify(key, schema)
   if json.type(schema) ~= "object" or schema.signature == nil then
     return nil
   end
-  local body, tried = schemapin.unsigned(schema), {}
-  for _, dialect in ipairs(type(schema.signature) == "string" and DIALECTS or {}) do
+  local body, tried, text = schemapin.unsigned(schema), {}, schema.signature
+  local is_base64 = type(text) == "string" and #text <= LONGEST and text:find "^M[%w+/=\r\n]+$"
+  for _, dialect in ipairs(is_base64 and DIALECTS or {}) do
     local message = message_of(body, dialect)
     if message and not tried[message] then
       tried[message] = true
-      local good, problem = key:verify(message, schema.signature)
+      local good, problem = key:verify(message, text)
       if good then
         return true
       elseif problem and problem.code ~= "bad_signature" then

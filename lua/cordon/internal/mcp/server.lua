@@ -1,31 +1,13 @@
--- Declares the inputs that name a server, which all mcp recipes share, and makes of them the one
--- description that the rest of the client reads.
+-- Makes of the options that name a server the one description that the rest of the client reads.
 
 local errors = require "cordon.errors"
 local fs = require "cordon.fs"
+local inputs = require "cordon.internal.mcp.inputs"
 local task = require "cordon.task"
 local units = require "cordon.units"
 
 local SANDBOX_INPUTS = require "cordon.internal.sandbox.inputs"
-local TIMEOUT, MAX_OUTPUT = 30, 10 * 1024 * 1024
 local TRUST = { pinned = true, signed = true, off = true }
-
---- The inputs below and the sandbox options, by name.
----@class cordon.mcp.Options
----@field argv? string[]
----@field cwd? string
----@field url? string
----@field header? string[]|table<string, string>
----@field token_file? string
----@field config? string
----@field server? string
----@field provider? string
----@field trust? "pinned"|"signed"|"off"
----@field key? string
----@field key_url? string
----@field allow_key_host? string[]
----@field sandbox? table instead of the sandbox options of the recipe around the call
----@field [string] any
 
 ---@class cordon.mcp.Server
 ---@field argv? string[] for stdio
@@ -46,78 +28,7 @@ local TRUST = { pinned = true, signed = true, off = true }
 ---@field once? boolean the budgets cover the worker's whole life
 ---@field stage? { path: string, inputs: string[], outputs: string[] } the worker's directory
 
---- The module cordon.internal.mcp.config. `resolve` gets the caller's options, which have `config`
---- and perhaps `server`, with every sandbox option gathered in `sandbox` (`env` as a list of
---- NAME[=VALUE]). It gives new options of that shape for the entry: `argv` or `url`, its `cwd`,
---- `header` and `sandbox.env`, and `provider` (the entry's name unless one was given). For an entry
---- that is already wrapped they are those of the server inside. The caller's own win.
----@class cordon.mcp.ConfigModule
----@field resolve fun(options: cordon.mcp.Options): cordon.mcp.Options?, cordon.Error?
-
-local server = { TIMEOUT = TIMEOUT }
-
----@type cordon.InputDeclaration[]
-server.inputs = {
-  { "url", placeholder = "URL", help = "a server that speaks Streamable HTTP" },
-  {
-    "header",
-    repeated = true,
-    placeholder = "'NAME: VALUE'",
-    help = "send this header to --url",
-  },
-  { "token_file", type = "path", help = "send this file's bearer token to --url" },
-  { "config", type = "path", help = "an MCP client's configuration file" },
-  { "server", placeholder = "NAME", help = "the entry in --config" },
-  { "cwd", type = "path", help = "the directory that the command's paths are relative to" },
-  {
-    "provider",
-    placeholder = "NAME",
-    help = "the name for its pins (default: the entry's name, the whole command or the URL)",
-  },
-  {
-    "trust",
-    choices = { "pinned", "signed", "off" },
-    help = "what lets a tool run (default: pinned, and in production signed)",
-  },
-  { "key", placeholder = "PEM", help = "the provider's SchemaPin public key" },
-  { "key_url", placeholder = "URL", help = "where to fetch that key, over HTTPS" },
-  {
-    "allow_key_host",
-    repeated = true,
-    placeholder = "HOST",
-    help = "let --key-url reach this host at a private or local address",
-  },
-  { "argv", type = "argv", help = "the server's command" },
-}
-
---- The types of the options, for cordon.internal.options.
----@type table<string, string>
-server.shape = { sandbox = "table" }
-for _, input in ipairs(server.inputs) do
-  server.shape[input[1]] = (input.repeated or input.type == "argv") and "table" or "string"
-end
-for _, input in ipairs(SANDBOX_INPUTS) do
-  server.shape[input[1]] = "any"
-end
-
---- The declarations for a recipe: its own, then the server's.
----@param own? cordon.InputDeclaration[]
----@return cordon.InputDeclaration[]
-function server.declare(own)
-  local list = table.move(own or {}, 1, #(own or {}), 1, {})
-  return table.move(server.inputs, 1, #server.inputs, #list + 1, list)
-end
-
---- The options in a recipe's input.
----@param input table
----@return table options for any function of `cordon.mcp`
-function server.options(input)
-  local options = { sandbox = input.sandbox }
-  for _, declared in ipairs(server.inputs) do
-    options[declared[1]] = input[declared[1]]
-  end
-  return options
-end
+local server = {}
 
 -- Adds a value, a list, or a table of values by name, to `list`.
 local function append(list, more, separator)
@@ -132,7 +43,7 @@ local function append(list, more, separator)
 end
 
 local function gather(options)
-  local given, around = server.options(options), options.sandbox or task.context().sandbox or {}
+  local given, around = inputs.options(options), options.sandbox or task.context().sandbox or {}
   local sandbox = {}
   for _, input in ipairs(SANDBOX_INPUTS) do
     local name = input[1]
@@ -229,8 +140,8 @@ local function build(options, given)
     key_url = options.key_url,
     allow_key_host = options.allow_key_host or {},
     sandbox = sandbox,
-    timeout = assert(units.duration(options.sandbox.timeout or TIMEOUT)),
-    max_output = assert(units.size(options.sandbox.max_output or MAX_OUTPUT)),
+    timeout = assert(units.duration(options.sandbox.timeout or inputs.TIMEOUT)),
+    max_output = assert(units.size(options.sandbox.max_output or inputs.MAX_OUTPUT)),
     given = given,
   }
 end

@@ -1,6 +1,7 @@
 -- A conversation with one server: requests matched to responses, many at a time, each under its
 -- own budget. It knows nothing of tools or trust.
 
+local Budget = require "cordon.internal.mcp.budget"
 local errors = require "cordon.errors"
 local json = require "cordon.json"
 local revisions = require "cordon.internal.mcp.revisions"
@@ -11,21 +12,14 @@ local transport = require "cordon.internal.mcp.transport"
 local OUTBOX = 1024 -- replies and notices that wait for a server which does not read
 local CLIENT = { name = "cordon", version = require("cordon.core.runtime").version }
 
---- None may wait for a response, since the reader calls them.
----@class cordon.mcp.Listeners
----@field notification? fun(message: cordon.mcp.Message)
----@field request? fun(message: cordon.mcp.Message) to answer with `post`; by default only ping is
----@field stderr? fun(chunk: string)
----@field ended? fun(problem: cordon.Error)
-
 ---@class cordon.mcp.Session
 ---@field server cordon.mcp.Server
 ---@field transport cordon.mcp.Transport
 ---@field revision? cordon.mcp.Revision set by `agree`
 ---@field failure? cordon.Error why it is over
----@field package listeners cordon.mcp.Listeners
+---@field package on_notification? fun(message: cordon.mcp.Message)
 ---@field package pending table<any, { stdout: integer, stderr: integer, done: cordon.Event }>
----@field package noise { stdout: integer, stderr: integer } bytes so far that answered no request
+---@field package budget cordon.mcp.Budget
 ---@field package last_id integer
 ---@field package outbox cordon.Queue
 ---@field package aborted cordon.Event
@@ -39,14 +33,9 @@ local function fail_pending(self, problem)
   end
 end
 
--- What answers no request counts against every request that is waiting meanwhile.
 local function charge(self, stream, bytes)
-  local total, limit = self.noise[stream] + bytes, self.server.max_output
-  self.noise[stream] = total
-  for _, call in pairs(self.pending) do
-    if total - call[stream] > limit then
-      call.done:set(nil, transport.over_limit(stream, limit))
-    end
+  for _, call in ipairs(self.budget:charge(stream, bytes, self.pending)) do
+    call.done:set(nil, transport.over_limit(stream, self.server.max_output))
   end
 end
 
@@ -54,7 +43,7 @@ local function on_response(self, message, bytes)
   -- Some servers give a number back as text.
   local id = message.id
   local call = self.pending[type(id) == "string" and tonumber(id) or id]
-  if call and self.noise.stdout - call.stdout + bytes > self.server.max_output + 2 then
+  if call and not self.budget:affords(call, bytes) then
     return call.done:set(nil, transport.over_limit("stdout", self.server.max_output))
   elseif call then
     return call.done:set(message, nil, bytes)
@@ -72,14 +61,13 @@ local function on_message(self, message, kind, bytes)
     return on_response(self, message, bytes)
   end
   charge(self, "stdout", bytes)
-  local listener = self.listeners[kind]
-  if listener then
-    listener(message)
-  elseif kind == "request" and message.method == "ping" then
+  if kind == "notification" then
+    return self.on_notification and self.on_notification(message)
+  elseif message.method == "ping" then
     self:post(rpc.result(message.id, {}))
-  elseif kind == "request" and message.method == "roots/list" and self.server.capabilities then
+  elseif message.method == "roots/list" and self.server.capabilities then
     self:post(rpc.result(message.id, { roots = json.array() }))
-  elseif kind == "request" then
+  else
     self:post(rpc.error(message.id, rpc.METHOD_NOT_FOUND, "Method not found"))
   end
 end
@@ -91,25 +79,18 @@ local function end_with(self, problem)
 end
 
 local function receiver_of(self)
-  local listeners = self.listeners
   return {
     message = function(message, kind, bytes)
       on_message(self, message, kind, bytes)
     end,
-    noise = function(stream, bytes, chunk)
+    noise = function(stream, bytes)
       charge(self, stream, bytes)
-      if chunk and listeners.stderr then
-        listeners.stderr(chunk)
-      end
     end,
     fault = function(problem)
       fail_pending(self, problem)
     end,
     ended = function(problem)
       end_with(self, problem)
-      if listeners.ended then
-        listeners.ended(problem)
-      end
     end,
   }
 end
@@ -151,18 +132,14 @@ function Call.__close(call)
   end
 end
 
---- Sends a request as it is, under an id of the session's. Gives the response, nil and its size.
----@param method string
----@param params? table
----@param how? cordon.mcp.Sending
----@return cordon.mcp.Message?, cordon.Error?, integer?
-function Session:exchange(method, params, how)
+-- Gives the response, nil and its size.
+local function exchange(self, method, params, how)
   if self.failure then
     return nil, self.failure
   end
-  local id, noise = self.last_id + 1, self.noise
+  local id, spent = self.last_id + 1, self.budget
   local call <close> = setmetatable(
-    { session = self, id = id, stdout = noise.stdout, stderr = noise.stderr, done = task.event() },
+    { session = self, id = id, stdout = spent.stdout, stderr = spent.stderr, done = task.event() },
     Call
   )
   self.last_id, self.pending[id] = id, call
@@ -182,17 +159,7 @@ local function with_meta(params, revision, capabilities)
   return params
 end
 
-local function server_error(method, given)
-  local failure = rpc.object(given) or {}
-  local text = type(failure.message) == "string" and failure.message:sub(1, 2000)
-    or "no reason given"
-  local code = math.type(failure.code) and (" (%s)"):format(failure.code) or ""
-  local problem = errors.new("server_error", ("%s failed: %s%s"):format(method, text, code))
-  return rawset(problem, "rpc", failure)
-end
-
---- Gives the result, nil and its size. A JSON-RPC error has the code "server_error", and the error
---- object in `rpc`.
+--- Gives the result, nil and its size; or the error, as `rpc.outcome` does.
 ---@param method string
 ---@param params table gains `_meta` in a stateless revision
 ---@param how? cordon.mcp.Sending
@@ -205,16 +172,7 @@ function Session:request(method, params, how, revision)
   if revision and revision.stateless then
     params = with_meta(params, revision, self.server.capabilities)
   end
-  local response, problem, bytes = self:exchange(method, params, how)
-  if not response then
-    return nil, problem
-  elseif response.error ~= nil and response.error ~= json.null then
-    return nil, server_error(method, response.error)
-  elseif not rpc.object(response.result) then
-    problem = errors.new("protocol_error", ("the result of %s is not an object"):format(method))
-    return nil, problem
-  end
-  return response.result, nil, bytes
+  return rpc.outcome(method, exchange(self, method, params, how))
 end
 
 ---@param revision? cordon.mcp.Revision
@@ -240,14 +198,14 @@ local session = { client = CLIENT }
 
 --- Starts or reaches the server, and sends nothing: cordon.internal.mcp.handshake does.
 ---@param server cordon.mcp.Server
----@param listeners? cordon.mcp.Listeners
+---@param on_notification? fun(message: cordon.mcp.Message) runs in the reader, so must not wait
 ---@return cordon.mcp.Session?, cordon.Error?
-function session.open(server, listeners)
+function session.open(server, on_notification)
   local self = setmetatable({
     server = server,
-    listeners = listeners or {},
+    on_notification = on_notification,
     pending = {},
-    noise = { stdout = 0, stderr = 0 },
+    budget = Budget.new(server.max_output),
     last_id = 0,
     outbox = task.queue(),
     aborted = task.event(),

@@ -48,7 +48,7 @@ local function read_stderr(self)
 end
 
 local function is_meant_as_response(text)
-  return text:find '^%s*%[?%s*{%s*"'
+  return text:find '^[%s[]*{%s*"'
     and (text:find '"result"%s*:' or (text:find '"error"%s*:' and not text:find '"method"%s*:'))
 end
 

@@ -38,11 +38,6 @@ local rpc = require "cordon.internal.mcp.rpc"
 --- Ends it without waiting, as a finalizer must.
 ---@field abort fun(self)
 
---- The module cordon.internal.mcp.http. It reads `url`, `headers` and `max_output`, which bounds
---- each response before it is parsed, and gives each JSON text to `transport.deliver`.
----@class cordon.mcp.HttpModule
----@field open fun(server: cordon.mcp.Server, to: cordon.mcp.Receiver): table?, cordon.Error?
-
 local transport = {}
 
 local function deliver_batch(receiver, batch, bytes)

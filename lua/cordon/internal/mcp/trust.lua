@@ -6,11 +6,7 @@ local errors = require "cordon.errors"
 local json = require "cordon.json"
 local pins = require "cordon.internal.mcp.pins"
 local rpc = require "cordon.internal.mcp.rpc"
-
---- The module cordon.internal.mcp.key_fetch. It fetches `url` under the address guard, which
---- `allow_hosts` lifts by name, and gives the key only if it is not revoked. It stores nothing.
----@class cordon.mcp.KeyFetchModule
----@field fetch fun(url: string, how: { allow_hosts: string[] }): cordon.PublicKey?, cordon.Error?
+local share_time = require("cordon.internal.streams.common").share_time
 
 ---@alias cordon.mcp.Status
 ---|"signed" runs: its signature is good and its definition is the pinned one
@@ -29,6 +25,7 @@ local rpc = require "cordon.internal.mcp.rpc"
 ---@field allowed boolean
 ---@field signed? boolean its signature is good
 ---@field diff? string[] for "changed"
+---@field own_diff? string[] the same without the lines of the instructions
 
 ---@class cordon.mcp.Judgement
 ---@field tools cordon.mcp.Verdict[] in the server's order, one for each name
@@ -40,9 +37,12 @@ local rpc = require "cordon.internal.mcp.rpc"
 ---@class cordon.mcp.Trust
 ---@field server cordon.mcp.Server
 ---@field key? cordon.PublicKey
+---@field package key_url? string as it is pinned
 local Trust = {}
 Trust.__index = Trust
 
+-- Bytes of the instructions' diff, over all the tools whose diffs repeat it.
+local MOST_REPEATED = 1 << 20
 local ALLOWED = { signed = true, approved = true, unchecked = true }
 local APPROVABLE = { signed = true, approved = true, unapproved = true, changed = true }
 
@@ -53,8 +53,8 @@ end
 local function check_key(self, data)
   local server, key = self.server, self.key
   local by_provider = (data.providers[server.provider] or {}).key
-  local by_url = data.key_urls[server.key_url]
-  for _, pin in ipairs { { server.provider, by_provider }, { server.key_url, by_url } } do
+  local by_url = data.key_urls[self.key_url]
+  for _, pin in ipairs { { server.provider, by_provider }, { self.key_url, by_url } } do
     local name, pinned = pin[1], pin[2]
     if key and pinned and pinned ~= key.fingerprint then
       local message = ("%s is pinned to the key %s, not %s"):format(name, pinned, key.fingerprint)
@@ -83,7 +83,7 @@ local function check_signatures(self, tools, instructions)
       assert(not problem, problem)
       verdict.signed, verdict.status = good or nil, good == false and "bad_signature" or nil
       any = any or good == true
-      require("cordon.internal.streams.common").share_time()
+      share_time()
     end
   end
   return judgement, any
@@ -99,7 +99,7 @@ local function comparable(tool, signed)
   return fields
 end
 
-local function status_of(self, verdict, record, instructions)
+local function status_of(self, verdict, record, same_instructions)
   local pin = record and record.tools[verdict.name]
   if self.server.trust == "off" then
     return "unchecked"
@@ -110,26 +110,41 @@ local function status_of(self, verdict, record, instructions)
   end
   local old = comparable(rpc.object(json.decode(pin.definition)) or {}, verdict.signed)
   local new = comparable(verdict.tool, verdict.signed)
-  if record.instructions ~= instructions or not json.equal(old, new) then
-    local before = definition.lines(old, record.instructions)
-    return "changed", definition.diff(before, definition.lines(new, instructions))
+  if not json.equal(old, new) then
+    return "changed", definition.diff(definition.lines(old), definition.lines(new))
+  elseif not same_instructions then
+    return "changed", {}
   end
   return verdict.signed and "signed" or pin.approved and "approved" or "unapproved"
 end
 
+-- The instructions are part of every definition, so their diff ends each tool's.
+local function shared_lines(judgement)
+  local lines = judgement.instructions_diff or {}
+  if #table.concat(lines) * #judgement.tools > MOST_REPEATED then
+    return { "+ instructions: changed; `cordon mcp approve` shows how" }
+  end
+  return lines
+end
+
 local function decide(self, judgement, record)
   local instructions = judgement.instructions
-  for _, verdict in ipairs(judgement.tools) do
-    if not verdict.status then
-      verdict.status, verdict.diff = status_of(self, verdict, record, instructions)
-    end
-    verdict.allowed = ALLOWED[verdict.status] or false
-  end
   local same = record ~= nil and record.instructions == instructions
   judgement.instructions_approved = same or instructions == nil or self.server.trust == "off"
   if record and not same then
     local before = definition.lines({}, record.instructions)
     judgement.instructions_diff = definition.diff(before, definition.lines({}, instructions))
+  end
+  local shared = shared_lines(judgement)
+  for _, verdict in ipairs(judgement.tools) do
+    if not verdict.status then
+      verdict.status, verdict.own_diff = status_of(self, verdict, record, same)
+      local own = verdict.own_diff
+      verdict.diff = own
+        and table.move(shared, 1, #shared, #own + 1, table.move(own, 1, #own, 1, {}))
+      share_time()
+    end
+    verdict.allowed = ALLOWED[verdict.status] or false
   end
   return judgement
 end
@@ -148,15 +163,15 @@ local function save(self, data, record, signed)
   data.providers[server.provider], record.updated = record, os.date "!%Y-%m-%dT%H:%M:%SZ"
   if signed then
     record.key = self.key.fingerprint
-    if server.key_url then
-      data.key_urls[server.key_url] = record.key
+    if self.key_url then
+      data.key_urls[self.key_url] = record.key
     end
   end
   return true
 end
 
 local function lacks_key_pin(self, data)
-  local record, url = data.providers[self.server.provider], self.server.key_url
+  local record, url = data.providers[self.server.provider], self.key_url
   return not (record and record.key) or (url ~= nil and not data.key_urls[url])
 end
 
@@ -282,8 +297,12 @@ function trust.open(server)
   end
   return attempt(function()
     self.key = assert(load_key(server))
+    self.key_url = server.key_url
+      and require("cordon.internal.mcp.key_url").normalize(server.key_url)
     if self.key.algorithm ~= "es256" then
       return nil, errors.usage("unsupported_key", "a SchemaPin key must be ECDSA P-256, in PEM")
+    elseif server.key_url and not self.key_url then
+      return nil, errors.usage("invalid", "--key-url must be a URL such as https://example.com")
     end
     assert(check_key(self, assert(pins.read())))
     return self

@@ -1,5 +1,7 @@
 -- Writes commands as a shell reads them: a provider's name, and the command that approves it.
 
+local inputs = require "cordon.internal.mcp.inputs"
+
 local words = {}
 
 local SECRETS = { "KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CRED", "COOKIE", "://.*@" }
@@ -42,8 +44,8 @@ local function shown(name, value)
   return tostring(value)
 end
 
-local function add_flags(list, inputs, values)
-  for _, input in ipairs(inputs) do
+local function add_flags(list, declarations, values)
+  for _, input in ipairs(declarations) do
     local name = input[1]
     local value, flag = values[name], "--" .. name:gsub("_", "-")
     if value == true then
@@ -59,10 +61,7 @@ end
 -- A short deadline is about one call, but a long one may be what the server needs to start.
 local function add_review_flags(list, server)
   local json = require "cordon.json"
-  if
-    server.given.sandbox.timeout
-    and server.timeout > require("cordon.internal.mcp.server").TIMEOUT
-  then
+  if server.given.sandbox.timeout and server.timeout > inputs.TIMEOUT then
     table.move({ "--timeout", ("%.0f"):format(math.ceil(server.timeout)) }, 1, 2, #list + 1, list)
   end
   if json.type(server.capabilities) == "object" and next(server.capabilities) then
@@ -75,7 +74,7 @@ end
 ---@return string
 function words.approve_command(server)
   local list, given = { "cordon", "mcp", "approve" }, server.given
-  add_flags(list, require("cordon.internal.mcp.server").inputs, given)
+  add_flags(list, inputs.server, given)
   add_flags(list, require "cordon.internal.sandbox.inputs", given.sandbox)
   add_review_flags(list, server)
   if given.argv then

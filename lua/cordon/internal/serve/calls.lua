@@ -79,7 +79,7 @@ local function failure(problem)
 end
 
 local function split_content(result)
-  if not require("cordon.internal.serve.blocks").is_list(result.content) then
+  if not require("cordon.internal.mcp.blocks").is_list(result.content) then
     return result
   end
   local rest = {}

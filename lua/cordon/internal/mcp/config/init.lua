@@ -58,7 +58,13 @@ function config.plain(entry)
 end
 
 local function read_flags(entry)
-  local recipe = assert(require("cordon.internal.recipe").find "mcp.wrap")
+  local recipe = require("cordon.internal.recipe").declare {
+    summary = "The flags of a wrapped entry",
+    input = require("cordon.internal.mcp.wrap.inputs").declarations,
+    sandbox = {},
+    run = error,
+  }
+  recipe.name = "mcp.wrap"
   local words = table.move(entry.argv, 4, #entry.argv, 1, {})
   local input, problem = require("cordon.cli.flags").partial(recipe, words)
   if not input then
@@ -155,7 +161,9 @@ local function resolve(given)
   return nil, errors.usage("invalid_config", given.config .. " has an entry that wraps itself")
 end
 
----@param options cordon.mcp.Options
+--- New options for the entry that `config` and `server` name, or for the server inside it if it is
+--- wrapped. The caller's own win.
+---@param options cordon.mcp.Options with every sandbox option gathered in `sandbox`
 ---@return cordon.mcp.Options?, cordon.Error?
 function config.resolve(options)
   return attempt(resolve, options)

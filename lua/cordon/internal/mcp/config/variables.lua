@@ -14,6 +14,8 @@ local report = require "cordon.report"
 local Variables = {}
 Variables.__index = Variables
 
+-- Each one that is not closed, or that nests, costs a pass over the rest of the text.
+local MOST_VARIABLES = 100
 local PROJECT_DIRECTORIES = { [".vscode"] = true, [".cursor"] = true, [".devcontainer"] = true }
 
 -- A file that serves every project, such as ~/.cursor/mcp.json, takes the current directory.
@@ -116,6 +118,10 @@ end
 ---@param text string
 ---@return string
 function Variables:expand(text)
+  if select(2, text:gsub("%${", "")) > MOST_VARIABLES then
+    local message = "%s has a value that is over the limit of %d variables"
+    error(errors.usage("invalid_config", message:format(self.where, MOST_VARIABLES)), 0)
+  end
   -- Not gsub, inside whose callback a question could not wait for its answer.
   local pieces, from = {}, 1
   for first, braced, after in text:gmatch "()%$(%b{})()" do

@@ -27,7 +27,10 @@ end
 local function skip_blank(text, at)
   at = text:match("^%s*()", at)
   local after = after_comment(text, at)
-  return after and skip_blank(text, after) or at
+  if after then
+    return skip_blank(text, after)
+  end
+  return at
 end
 
 local function after_string(text, at)

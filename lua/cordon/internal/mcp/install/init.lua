@@ -110,7 +110,7 @@ local function plan(entry, given, result, program)
 end
 
 local function run(options)
-  local given = server.options(options)
+  local given = require("cordon.internal.mcp.inputs").options(options)
   given.sandbox = options.sandbox or require("cordon.task").context().sandbox or {}
   if not given.config or given.argv or given.url then
     return nil, errors.usage("invalid", "mcp install takes --config FILE and --server NAME")

@@ -17,7 +17,7 @@ for name in
   LD_PRELOAD LD_LIBRARY_PATH LD_AUDIT LD_DEBUG LD_DEBUG_OUTPUT LD_PROFILE GLIBC_TUNABLES GCONV_PATH
   LOCPATH OPENSSL_CONF OPENSSL_MODULES OPENSSL_ENGINES SSL_CERT_FILE SSL_CERT_DIR LUA_PATH LUA_CPATH
   LUA_PATH_5_4 LUA_CPATH_5_4 HOME TMPDIR XDG_STATE_HOME XDG_CONFIG_HOME XDG_CACHE_HOME
-  CURL_CA_BUNDLE RUSTUP_HOME
+  CURL_CA_BUNDLE SSLKEYLOGFILE RUSTUP_HOME
 ]]):gmatch "%S+"
 do
   STEERING[name] = true
@@ -156,7 +156,7 @@ function rewrite.wrapped(entry, given, grants, program)
   if not given.provider then
     add(draft, "--provider", entry.name)
   end
-  add_declared(draft, require("cordon.internal.mcp.server").inputs, given)
+  add_declared(draft, require("cordon.internal.mcp.inputs").server, given)
   add_declared(draft, require "cordon.internal.sandbox.inputs", given.sandbox)
   if entry.argv then
     add_command(draft, entry, given, grants)

@@ -1,39 +1,32 @@
 -- What the wrapper knows of the server's tools and instructions, and the verdicts on them.
 
 local Upstream = require "cordon.internal.mcp.wrap.upstream"
-local errors = require "cordon.errors"
 local json = require "cordon.json"
 local listing = require "cordon.internal.mcp.listing"
 local revisions = require "cordon.internal.mcp.revisions"
 local stat = require("cordon.core.fs").stat
-local task = require "cordon.task"
 
 ---@class cordon.mcp.Catalog
 ---@field trust cordon.mcp.Trust
----@field tools? table[] as last listed
----@field first_page table the rest of that result
----@field lifetime? number seconds for which the server says that it holds
+---@field list? cordon.mcp.ToolList the latest
 ---@field instructions? string
 ---@field judgement? cordon.mcp.Judgement of the tools and instructions above
----@field stale boolean the server has said that its list changed
+---@field changes integer how often the server has said that its list changed
 ---@field package greeted? boolean the instructions are known
----@field package listed_at number when the listing began
----@field package expires number
+---@field package expires number zero while the list is stale
 ---@field package upstream cordon.mcp.Upstream
 ---@field package pins_path string
 ---@field package pins cordon.Stat|{} the pins' file, as it was before the judgement
 local Catalog = {}
 Catalog.__index = Catalog
 
-local MOST_TRIES = 5
 local ABSENT = {}
 
 ---@param trust cordon.mcp.Trust
 ---@param upstream cordon.mcp.Upstream
 ---@return cordon.mcp.Catalog
 function Catalog.new(trust, upstream)
-  local self = { trust = trust, upstream = upstream, stale = true, listed_at = 0, expires = 0 }
-  self.first_page, self.pins = {}, ABSENT
+  local self = { trust = trust, upstream = upstream, changes = 0, expires = 0, pins = ABSENT }
   self.pins_path = require("cordon.store").path "mcp-pins.json" or ""
   return setmetatable(self, Catalog)
 end
@@ -51,8 +44,13 @@ end
 ---@return cordon.mcp.Verdict?
 function Catalog:cleared(name, now)
   local verdict = self.judgement and self.judgement.by_name[name]
-  local holds = verdict and verdict.allowed and not self.stale and now <= self.expires
+  local holds = verdict and verdict.allowed and now <= self.expires
   return holds and not self:pins_changed() and verdict or nil
+end
+
+--- Has the tools listed again before the next call.
+function Catalog:invalidate()
+  self.changes, self.expires = self.changes + 1, 0
 end
 
 --- Takes the instructions from the result of `initialize` or `server/discover`.
@@ -79,47 +77,24 @@ local function meta_of(message)
     }
 end
 
-local function fetch(self, meta)
-  local upstream, first = self.upstream, nil
-  local session = { server = upstream.server, transport = upstream.transport }
-  function session.request(_, method, params)
+local function relist(self, meta, stateless)
+  local upstream = self.upstream
+  local source = { server = upstream.server, transport = upstream.transport }
+  source.revision = stateless and revisions.newest_stateless
+  function source.request(_, method, params)
     params._meta = meta
-    local page, problem, bytes = upstream:request(method, params)
-    first = first or page or problem
-    if page and page.cacheScope == "private" then
-      first.cacheScope = "private"
-    end
-    return page, problem, bytes
+    return upstream:request(method, params)
   end
-  local tools, problem, lifetime = listing.fetch(session --[[@as cordon.mcp.Session]])
-  -- A server without tools has told the client so in its own words.
-  if not tools or errors.is(first) then
-    return nil, problem or first
+  self.expires = 0
+  local list, problem = listing.fetch(source, self)
+  -- A server without tools tells the client so in its own words.
+  if not list or list.absence then
+    return nil, list and list.absence or problem
   end
-  self.first_page, self.lifetime = first, lifetime
-  return tools
-end
-
--- A change that is announced during a listing may or may not be in it, so the listing is repeated.
-local function list(self, meta)
-  local previous
-  for _ = 1, MOST_TRIES do
-    local started = task.now()
-    self.stale, self.expires = false, 0
-    local tools, problem = fetch(self, meta)
-    if not tools then
-      self.stale = true
-      return nil, problem
-    elseif not self.stale or json.equal(tools, previous) then
-      self.judgement = json.equal(tools, self.tools) and self.judgement or nil
-      self.tools, self.listed_at = tools, started
-      self.expires = started + (self.lifetime or math.huge)
-      return true
-    end
-    previous = tools
-  end
-  return nil,
-    errors.new("protocol_error", "the server's tools change every time that it lists them")
+  self.judgement = self.list and json.equal(list.tools, self.list.tools) and self.judgement or nil
+  self.list = list
+  self.expires = list.changes == self.changes and list.started + (list.lifetime or math.huge) or 0
+  return true
 end
 
 --- Lists the tools, unless that was done after `request` came.
@@ -138,8 +113,8 @@ function Catalog:refresh(request)
     end
     self:greet(result)
   end
-  if self.stale or self.listed_at < request.started then
-    return list(self, meta)
+  if self.expires == 0 or self.list.started < request.started then
+    return relist(self, meta, stateless)
   end
   return true
 end
@@ -150,7 +125,7 @@ function Catalog:judge()
   while not self.judgement or self:pins_changed() do
     local instructions = self.instructions
     self.judgement, self.pins = nil, stat(self.pins_path, true) or ABSENT
-    local judgement, problem = self.trust:judge(self.tools or {}, instructions)
+    local judgement, problem = self.trust:judge(self.list and self.list.tools or {}, instructions)
     if not judgement then
       return nil, problem
     end

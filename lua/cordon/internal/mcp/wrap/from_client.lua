@@ -37,7 +37,8 @@ end
 
 local function open_session(relay, request)
   local gate, upstream = relay.gate, relay.upstream
-  gate.greeting, gate.catalog.stale = gate.greeting or task.event(), true
+  gate.greeting = gate.greeting or task.event()
+  gate.catalog:invalidate()
   upstream.opening, upstream.lapse = request.message.params, nil
   relay.server.capabilities = (rpc.object(upstream.opening) or {}).capabilities
   local greeting = gate.greeting

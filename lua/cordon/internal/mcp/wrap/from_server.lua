@@ -57,7 +57,7 @@ local function take_response(relay, message, bytes, text)
       ledger:reply(text or rpc.encode(message))
     end
     return ledger:charge("stdout", bytes)
-  elseif not ledger:affords(request, bytes) then
+  elseif not ledger.budget:affords(request, bytes) then
     return ledger:fail(request, transport.over_limit("stdout", relay.server.max_output))
   end
   local method = request.message.method

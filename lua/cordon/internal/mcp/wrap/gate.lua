@@ -112,12 +112,14 @@ end
 
 -- The whole list is judged at once, for the sake of duplicates, so the client gets it as one page.
 local function answer_list(self, request, judgement)
-  local result = json.copy(self.catalog.first_page)
+  local list = self.catalog.list --[[@as cordon.mcp.ToolList]]
+  local result = json.copy(list.first_page or {})
   local tools, names, hides = visible_tools(self, judgement)
   screen.purge(result, in_page)
   result.tools, result.nextCursor, self.shown = tools, nil, names
-  if self.catalog.lifetime then
-    result.ttlMs = hides and 0 or math.floor(self.catalog.lifetime * 1000 + 0.5)
+  result.cacheScope = list.is_private and "private" or result.cacheScope
+  if list.lifetime then
+    result.ttlMs = hides and 0 or math.floor(list.lifetime * 1000 + 0.5)
   end
   self.ledger:settle(request, rpc.encode(rpc.result(request.message.id, result)))
 end
@@ -275,7 +277,8 @@ end
 ---@param message cordon.mcp.Message
 function Gate:overhear(message)
   if message.method == CHANGED then
-    self.catalog.stale, self.shown = true, nil
+    self.shown = nil
+    self.catalog:invalidate()
   elseif message.method == "notifications/subscriptions/acknowledged" then
     local params = rpc.object(message.params) or {}
     local request = self.ledger:find((rpc.object(params._meta) or {})[revisions.meta.subscription])

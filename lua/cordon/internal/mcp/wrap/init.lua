@@ -4,9 +4,11 @@
 local Gate = require "cordon.internal.mcp.wrap.gate"
 local Ledger = require "cordon.internal.mcp.wrap.ledger"
 local Upstream = require "cordon.internal.mcp.wrap.upstream"
+local attempt = require "cordon.internal.mcp.attempt"
 local errors = require "cordon.errors"
 local from_client = require "cordon.internal.mcp.wrap.from_client"
 local from_server = require "cordon.internal.mcp.wrap.from_server"
+local fs = require "cordon.fs"
 local log = require "cordon.internal.mcp.log"
 local report = require "cordon.report"
 local stream = require "cordon.stream"
@@ -70,7 +72,7 @@ local function assemble(server, trust, group)
   end
   function relay.upstream.renewed(result)
     relay.gate.catalog:greet(result)
-    relay.gate.catalog.stale = true
+    relay.gate.catalog:invalidate()
   end
   function relay.upstream.retry(request)
     from_client.route(relay, request)
@@ -114,11 +116,39 @@ local function serve(server, trust)
   return not problem and { provider = server.provider } or nil, problem
 end
 
+local function has_relative_path(argv)
+  for _, word in ipairs(argv or {}) do
+    if not word:find "^/" and word ~= "" and fs.exists(word) then
+      return true
+    end
+  end
+  return false
+end
+
+-- The hint on approval must work in a terminal, which has neither the client's directory nor the
+-- entry's variables.
+local function describe(input)
+  local options = require("cordon.internal.mcp.wrap.inputs").options(input, os.getenv)
+  local server = assert(require("cordon.internal.mcp.server").describe(options))
+  local given = server.given
+  if input.installed_in and input.provider then
+    server.given =
+      { config = fs.absolute(input.installed_in), server = input.provider, sandbox = {} }
+  elseif given.config then
+    given.config = fs.absolute(given.config)
+  elseif input.url_env then
+    given.url = log.name(given.url) .. "…"
+  elseif not given.cwd and has_relative_path(given.argv) then
+    given.cwd = fs.cwd()
+  end
+  return server
+end
+
 --- Serves the client on stdin and stdout until it leaves. The server's end is an error.
 ---@param input table of the recipe
 ---@return table?, cordon.Error?
 function wrap.run(input)
-  local server, problem = require("cordon.internal.mcp.wrap.inputs").describe(input)
+  local server, problem = attempt(describe, input)
   if not server then
     return nil, problem
   elseif server.timeout <= 0 then

@@ -1,15 +1,13 @@
 -- The inputs that only a wrapped entry needs. They keep its secrets off the command line, which
 -- every user of the machine can read.
 
-local attempt = require "cordon.internal.mcp.attempt"
 local errors = require "cordon.errors"
-local fs = require "cordon.fs"
-local server = require "cordon.internal.mcp.server"
+local shared = require "cordon.internal.mcp.inputs"
 
 local inputs = {}
 
----@type cordon.InputDeclaration[]
-inputs.declarations = {
+--- With those that name a server.
+inputs.declarations = shared.declare {
   { "url_env", placeholder = "VARIABLE", help = "take --url from this variable" },
   {
     "header_env",
@@ -34,7 +32,7 @@ function inputs.options(input, getenv)
     local message = ("%s names the variable '%s', which is not set"):format(flag, variable)
     return getenv(variable) or error(errors.usage("unset_variable", message), 0)
   end
-  local options = server.options(input)
+  local options = shared.options(input)
   if input.url_env and input.url then
     error(errors.usage("invalid", "--url and --url-env are both given"), 0)
   end
@@ -45,37 +43,6 @@ function inputs.options(input, getenv)
     table.insert(options.header, name .. ": " .. value_of(variable, "--header-env"))
   end
   return options
-end
-
-local function has_relative_path(argv)
-  for _, word in ipairs(argv or {}) do
-    if not word:find "^/" and word ~= "" and fs.exists(word) then
-      return true
-    end
-  end
-  return false
-end
-
---- As `server.describe`. The hint on approval is made to work in a terminal, which has neither the
---- client's directory nor the entry's variables.
----@param input table
----@return cordon.mcp.Server?, cordon.Error?
-function inputs.describe(input)
-  return attempt(function()
-    local described = assert(server.describe(inputs.options(input, os.getenv)))
-    local given = described.given
-    if input.installed_in and input.provider then
-      local file = fs.absolute(input.installed_in)
-      described.given = { config = file, server = input.provider, sandbox = {} }
-    elseif given.config then
-      given.config = fs.absolute(given.config)
-    elseif input.url_env then
-      given.url = require("cordon.internal.mcp.log").name(given.url) .. "…"
-    elseif not given.cwd and has_relative_path(given.argv) then
-      given.cwd = fs.cwd()
-    end
-    return described
-  end)
 end
 
 return inputs

@@ -1,6 +1,7 @@
 -- The requests that wait for an answer, each under its own deadline and budget. The client hears
 -- only answers that come through here, so a server cannot slip one in under a borrowed id.
 
+local Budget = require "cordon.internal.mcp.budget"
 local errors = require "cordon.errors"
 local rpc = require "cordon.internal.mcp.rpc"
 local screen = require "cordon.internal.mcp.wrap.screen"
@@ -12,14 +13,11 @@ local transport = require "cordon.internal.mcp.transport"
 ---@field open integer how many are missing
 ---@field [integer] string
 
----@class cordon.mcp.Pending
+---@class cordon.mcp.Pending: cordon.mcp.Spender
 ---@field message cordon.mcp.Message
 ---@field text? string as the client wrote it
 ---@field key any
 ---@field started number
----@field stdout integer the ledger's count when it started
----@field stderr integer
----@field endless? boolean it has no deadline or budget
 ---@field batch? cordon.mcp.Batch
 ---@field done? cordon.Event for a request of the wrapper's own
 ---@field sent? boolean
@@ -33,7 +31,7 @@ local transport = require "cordon.internal.mcp.transport"
 ---@field count integer
 ---@field abandoned fun(request: cordon.mcp.Pending, problem: cordon.Error) hears of each failure
 ---@field package bounded { count: integer, none?: cordon.Event } requests that are not endless
----@field package noise { stdout: integer, stderr: integer } bytes so far that answered no request
+---@field budget cordon.mcp.Budget
 ---@field package server cordon.mcp.Server
 ---@field package write fun(line: string)
 local Ledger = {}
@@ -59,7 +57,7 @@ end
 function Ledger.new(server, write)
   local self = { server = server, write = write, pending = {}, count = 0 }
   self.bounded = setmetatable({ count = 0 }, Tally)
-  self.noise = { stdout = 0, stderr = 0 }
+  self.budget = Budget.new(server.max_output)
   return setmetatable(self, Ledger)
 end
 
@@ -80,7 +78,7 @@ end
 ---@param batch? cordon.mcp.Batch
 ---@return cordon.mcp.Pending?
 function Ledger:open(message, text, batch)
-  local key, noise, endless = key_of(message.id), self.noise, ENDLESS[message.method]
+  local key, spent, endless = key_of(message.id), self.budget, ENDLESS[message.method]
   if self.pending[key] then
     return nil
   end
@@ -89,8 +87,8 @@ function Ledger:open(message, text, batch)
     text = text,
     key = key,
     started = task.now(),
-    stdout = noise.stdout,
-    stderr = noise.stderr,
+    stdout = spent.stdout,
+    stderr = spent.stderr,
     endless = endless,
     batch = batch,
     sent = false,
@@ -173,21 +171,9 @@ end
 ---@param stream "stdout"|"stderr"
 ---@param bytes integer
 function Ledger:charge(stream, bytes)
-  local total, limit = self.noise[stream] + bytes, self.server.max_output
-  self.noise[stream] = total
-  self:fail_where(function(request)
-    local over = not request.endless and total - request[stream] > limit
-    return over and transport.over_limit(stream, limit)
-  end)
-end
-
---- Whether a response of this size, with its line end, is within what is left of the budget.
----@param request cordon.mcp.Pending
----@param bytes integer
----@return boolean
-function Ledger:affords(request, bytes)
-  local spent = request.endless and 0 or self.noise.stdout - request.stdout
-  return spent + bytes - 2 <= self.server.max_output
+  for _, request in ipairs(self.budget:charge(stream, bytes, self.pending)) do
+    self:fail(request, transport.over_limit(stream, self.server.max_output))
+  end
 end
 
 --- Fails what is overdue, and gives the seconds before which nothing else can be. One sweep serves

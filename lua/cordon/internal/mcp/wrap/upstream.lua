@@ -1,7 +1,6 @@
 -- The wrapper's way to the server: the client's messages, and requests of the wrapper's own.
 
 local errors = require "cordon.errors"
-local json = require "cordon.json"
 local revisions = require "cordon.internal.mcp.revisions"
 local rpc = require "cordon.internal.mcp.rpc"
 local task = require "cordon.task"
@@ -144,18 +143,7 @@ function Upstream:request(method, params)
   ---@cast request -nil
   request.done = task.event()
   self:forward(request)
-  local response, problem, bytes = request.done:wait()
-  if not response then
-    return nil, problem
-  elseif response.error ~= nil and response.error ~= json.null then
-    local refusal = errors.new("server_error", ("the server refused %s"):format(method))
-    rawset(refusal, "rpc", rpc.object(response.error) or {})
-    return nil, refusal
-  elseif not rpc.object(response.result) then
-    problem = errors.new("protocol_error", ("the result of %s is not an object"):format(method))
-    return nil, problem
-  end
-  return response.result, nil, bytes
+  return rpc.outcome(method, request.done:wait())
 end
 
 return Upstream
