@@ -116,6 +116,65 @@ describe("cordon.task", function()
     assert.same({ 2, 55 }, { longest, sum })
   end)
 
+  it("admits in the order of the calls, and wakes one waiter for each place", function()
+    local scheduler = require "cordon.internal.scheduler"
+    local wake, wakes, order = scheduler.wake, 0, {}
+    finally(function()
+      scheduler.wake = wake
+    end)
+    function scheduler.wake(fiber)
+      wakes = wakes + 1
+      wake(fiber)
+    end
+    local semaphore, queue = task.semaphore(1), task.queue(1)
+    task.group(function(group)
+      for index = 1, 200 do
+        group:spawn(function()
+          for round = 0, 1 do
+            local _ <close> = semaphore:acquire()
+            task.yield()
+            table.insert(order, 200 * round + index)
+          end
+        end)
+        group:spawn(queue.push, queue, index)
+      end
+      for index = 1, 200 do
+        assert.equal(index, queue:pop())
+      end
+    end)
+    for index = 1, 400 do
+      assert.equal(index, order[index])
+    end
+    assert.is_true(wakes < 3000, wakes)
+  end)
+
+  it("loses no place or value to a waiter that is cancelled, or cannot wait", function()
+    local semaphore, queue = task.semaphore(1), task.queue()
+    local function hold()
+      local _ <close> = semaphore:acquire()
+      return "admitted"
+    end
+    for _, early in ipairs { true, false } do
+      local permit = semaphore:acquire()
+      assert.error_matches(function()
+        string.gsub("x", ".", hold)
+      end, "cannot wait here")
+      local first <close>, reader = task.start(hold), task.start(queue.pop, queue)
+      local second <close>, other = task.start(hold), task.start(queue.pop, queue)
+      task.yield()
+      first:cancel()
+      reader:cancel()
+      if early then
+        task.yield()
+      end
+      permit:close()
+      queue:push "value"
+      assert.equal("admitted", second:wait())
+      assert.equal("value", reader:wait() or other:wait())
+      other:close()
+    end
+  end)
+
   it("fires many timers in order, with some withdrawn", function()
     local timers, fired = require "cordon.internal.timers", {}
     math.randomseed(1)

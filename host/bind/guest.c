@@ -6,8 +6,8 @@
 #include "runtime/modules.h"
 #include "runtime/work.h"
 
-#define GUEST "cordon.guest"
-#define SCRATCH "cordon.guest.scratch"
+#define GUEST "cordon.mod_guest"
+#define SCRATCH "cordon.mod_scratch"
 #define ARRAY lua_upvalueindex(1)
 
 enum {

@@ -115,6 +115,7 @@ return cordon.recipe {
   summary = "Run mods without a game",
   description = "Loads DIR, which is a mod or a directory of mods, sends the events and ends when "
     .. "no mod has anything left to do. Exits 1 if a mod failed or was stopped.",
+  trusts_caller = "its caller chooses the code and the trust that it gets",
   examples = {
     'cordon mod run mods/thumbnails --path assets=art:rw --event \'saved={"path":"a.png"}\'',
     "cordon mod run mods --watch --event start",

@@ -166,6 +166,22 @@ for kind, trust in pairs(mods.KINDS) do
       assert.equal("600", support.mode(support.state_dir() .. "/mods/subject.json"))
     end)
 
+    it("loads again at the most values and levels that can be saved", function()
+      local fillers = {
+        "for i = 1, 1e5 do state[i] = 0 end while not pcall(mod.save) do state[#state] = nil end",
+        "for i = 2, 64 do state.inner = {} state = state.inner end",
+      }
+      for index, fill in ipairs(fillers) do
+        local name = "full" .. index
+        local main = "local state = mod.state if not next(state) then %s assert(mod.save()) end"
+        local scene = open { [name] = main:format(fill) }
+        assert.equal(name, scene:report("loaded").mod)
+        assert(scene.set:reload())
+        scene.set:close()
+        assert.equal("running", open(scene.directory):stats(name).status)
+      end
+    end)
+
     it("is kept when a save is refused", function()
       local scene = open {
         subject = [[mod.state.good = true assert(mod.save())
@@ -345,5 +361,20 @@ describe("a set of mods", function()
       mods.open({ subject = "mod.save()" }, { state = state }):report("failed").code
     )
     assert.equal("{", support.read(state .. "/subject.json"))
+  end)
+end)
+
+describe("a mod", function()
+  it("cannot make its report or its counters unfit for JSON", function()
+    local scene = mods.open { m = "error('m/main.lua:' .. ('9'):rep(400) .. ': odd', 0)" }
+    assert.matches('"line":1,', cordon.json.encode(scene:report "failed"))
+    assert.matches('"line":1,', cordon.json.encode(scene.set:stats()))
+  end)
+
+  it("runs in a host that has read a policy in Lua, which has a state of its own too", function()
+    local policy = support.source_dir .. "/tests/fixtures/formats/policy-1.lua"
+    assert(cordon.policy.load(policy))
+    assert.equal(2, mods.evaluate "return 1 + 1")
+    assert(cordon.policy.load(policy))
   end)
 end)

@@ -12,8 +12,15 @@ Engine.__index = Engine
 local HEADER = 4
 local PIECE = 64 * 1024
 local SIGPROF = 27
+local MOST_UNREAD_ANSWERS = 100000
 -- Beside the Lua state: the program, lua-cjson's buffers and the frames in transit.
 local HEADROOM = 256 * 1024 * 1024
+
+local ANSWER = assert(core.pack "answer"):sub(HEADER + 1)
+
+local function is_answer(frame)
+  return frame:sub(HEADER + 1, HEADER + #ANSWER) == ANSWER
+end
 
 local function write_frames(self)
   for frame in self.queue.pop, self.queue do
@@ -21,6 +28,7 @@ local function write_frames(self)
       return
     end
     self.queued = self.queued - #frame
+    self.answers = self.answers - (is_answer(frame) and 1 or 0)
   end
 end
 
@@ -45,14 +53,15 @@ function Engine.open(settings)
   if not process then
     return nil, problem
   end
-  local self =
-    setmetatable({ process = process, queue = task.queue(), queued = 0, rest = "" }, Engine)
+  local self = { process = process, queue = task.queue(), queued = 0, answers = 0, rest = "" }
+  setmetatable(self, Engine)
   self.writer = task.start(write_frames, self)
   return self
 end
 
 function Engine:send(frame)
   self.queued = self.queued + #frame
+  self.answers = self.answers + (is_answer(frame) and 1 or 0)
   self.queue:push(frame)
 end
 
@@ -90,6 +99,10 @@ local function end_of_frame(bytes, offset)
 end
 
 function Engine:next()
+  -- Events are dropped for a mod that is behind, but each request must have its answer.
+  if self.answers > MOST_UNREAD_ANSWERS then
+    return nil, errors.new("task_limit", "it has left 100,000 answers unread")
+  end
   local problem = gather(self, HEADER)
   if not problem and end_of_frame(self.rest, 0) > core.MOST_BYTES then
     problem = errors.new("crashed", "its process sent a frame that is too large")

@@ -205,7 +205,7 @@ local function pump(self, setup)
 end
 
 ---@param fields table set, mod, contents, granted, confined and signature
----@param setup string the guest's first frame
+---@param setup string the guest's first frames
 ---@return cordon.internal.ModInstance
 function Instance.start(fields, setup)
   local self = setmetatable(fields, Instance)

@@ -48,11 +48,11 @@ end
 -- Lua puts the place in the message. One inside the guest's own code means nothing to an author.
 local function describe(self, problem)
   local message = problem.message:gsub("^[^:\n]*cordon/internal/mods/guest/%a+%.lua:%d+: ", "")
-  local file, line, rest = message:match "^([^:\n]+):(%d*):?%d*:? (.*)$"
+  local file, place, rest = message:match "^([^:\n]+):([%d:]*) (.*)$"
   local described = { code = problem.code, message = message, hint = problem.hint }
   described.file, described.line = problem.file, problem.line
-  if file and file:sub(1, #self.name + 1) == self.name .. "/" then
-    described.file, described.line, described.message = file, tonumber(line), rest
+  if file and #place <= 18 and file:sub(1, #self.name + 1) == self.name .. "/" then
+    described.file, described.line, described.message = file, tonumber(place:match "^%d*"), rest
   end
   return described
 end
@@ -106,8 +106,11 @@ local function start(self, contents)
   if self.instance then
     self.instance:pause()
   end
-  setup.state = assert(self.saves:read())
-  local frame, why = pack("load", setup)
+  -- In a frame of its own, so that whatever could be saved is within the limits of one.
+  local state, why = pack("state", (assert(self.saves:read())))
+  if not state then
+    error(errors.new("state_corrupt", "its saved state is not data: " .. why), 0)
+  end
   self.next = Instance.start({
     set = self.set,
     mod = self,
@@ -115,7 +118,7 @@ local function start(self, contents)
     granted = granted,
     signature = signature,
     confined = manifest.untrusted or not trusted,
-  }, frame or error(errors.new("state_corrupt", "its saved state is not data: " .. why), 0))
+  }, state .. assert(pack("load", setup)))
   local loaded, problem = task.deadline(LOAD_SECONDS, self.next.loaded.wait, self.next.loaded)
   if errors.is(problem, "timeout") and not self.next.loaded:is_set() then
     problem = errors.new("timeout", ("%s did not return within 10 s"):format(manifest.main))

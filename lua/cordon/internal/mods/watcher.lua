@@ -2,6 +2,7 @@
 
 local core = require "cordon.core.inotify"
 local fs = require "cordon.fs"
+local scheduler = require "cordon.internal.scheduler"
 local task = require "cordon.task"
 
 ---@class cordon.internal.ModWatcher
@@ -15,7 +16,7 @@ Watcher.__index = Watcher
 
 local QUIET, LONGEST = 0.05, 1 -- an editor saves in several steps
 local HEADER, HEADER_SIZE = "i4I4I4I4", 16
-local MOST_FOLDERS = 1000
+local MOST_FOLDERS = 10001 -- a mod with more does not load
 
 ---@param directory string
 ---@param on_problem fun(name: string, problem: cordon.Error) for a folder that cannot be watched
@@ -40,15 +41,17 @@ end
 ---@param name string
 function Watcher:add_tree(folder, name)
   local folders = { folder }
-  for index, path in ipairs(folders) do
+  for _, path in ipairs(folders) do
     local watch, problem = core.add(self.descriptor, path)
     if problem and problem.code ~= "not_found" then
       return self.on_problem(name, problem)
     end
     self.owners[watch or 0] = name
-    for _, entry in ipairs(index < MOST_FOLDERS and fs.list(path) or {}) do
-      local status = not entry:find "^%." and fs.stat(path .. "/" .. entry, { follow = false })
+    for _, entry in ipairs(fs.list(path) or {}) do
+      local wanted = #folders < MOST_FOLDERS and not entry:find "^%."
+      local status = wanted and fs.stat(path .. "/" .. entry, { follow = false })
       folders[#folders + 1] = status and status.kind == "directory" and path .. "/" .. entry or nil
+      scheduler.pause()
     end
     task.yield()
   end

@@ -77,7 +77,7 @@ function mod.write(path, bytes)
   return request("write", expect(path, "string", "the path"), expect(bytes, "string", "the data"))
 end
 
-mod.state = setup.state or {}
+mod.state, setup.state = setup.state, nil
 
 function mod.save()
   return request("save", expect(mod.state, "table", "mod.state"))

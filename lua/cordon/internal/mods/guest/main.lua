@@ -10,11 +10,16 @@ local FRAMES_PER_ROUND = 64 -- so that a burst of events does not become a burst
 core.part "library"(core)
 local tasks = core.part "tasks"(core)
 
-local mod, handlers
+local mod, handlers, state
 local settling, draining
 local take = { answer = tasks.answer }
 
+function take.state(saved)
+  state = saved
+end
+
 function take.load(setup)
+  setup.state, state = state, nil
   mod, handlers = core.part "api"(core, tasks, setup)
 end
 
