@@ -37,6 +37,7 @@ return cordon.recipe {
     },
     { "jobs", type = "integer", min = 1, max = 4096, help = "how many at once; one for each core" },
     { "resume", type = "boolean", help = "run only the jobs that have no result yet" },
+    { "keep_stale", type = "boolean", help = "with --resume, ignore changes to files and code" },
     { "shard", placeholder = "I/N", help = "run only the Ith of N parts" },
     { "junit", type = "path", placeholder = "FILE", help = "write a JUnit report too" },
     { "slurm", type = "boolean", help = "run the jobs as a Slurm job array" },

@@ -10,6 +10,7 @@ local task = require "cordon.task"
 ---@field defaults? table input for every job
 ---@field jobs? integer how many run at once
 ---@field resume? boolean
+---@field keep_stale? boolean
 ---@field shard? string "I/N"
 ---@field junit? string
 ---@field slurm? boolean
@@ -35,6 +36,7 @@ local OPTIONS = {
   defaults = "table",
   jobs = "integer",
   resume = "boolean",
+  keep_stale = "boolean",
   shard = "string",
   junit = "string",
   slurm = "boolean",

@@ -108,6 +108,8 @@ describe("cordon batch", function()
     for cause, options in pairs {
       ["--shard must be"] = { "--shard", "3/2" },
       ["needs --slurm"] = { "--shards", "2" },
+      ["needs --resume"] = { "--keep-stale" },
+      ["following the array"] = { "--slurm", "--sbatch=--test-only" },
       ["the job list itself"] = { "--resume", results = "jobs.jsonl" },
       ["a file of its own"] = { "--junit", "out.jsonl" },
       ["regular file"] = { results = "." },
@@ -246,6 +248,15 @@ describe("a batch of confined jobs", function()
       .. "--workspace . <jobs.jsonl"
     support.output { argv = { "sh", "-c", script, support.program }, cwd = scene.path }
     assert.equal("shared", scene:results("a.slurm/out")[1].stdout)
+  end)
+
+  it("keeps its own files out of a candidate, even one that is copied", function()
+    local scene = Scene.new(("{}\n"):rep(3))
+    scene:write("tests/test.sh", "[ -e square.lua ] && ! cat jobs.jsonl && ! cat out.jsonl")
+    local flags = { "--tests", "tests", "--workspace", ".", "--materialize", '["true"]' }
+    flags.recipe = "check.run"
+    table.move({ "--", "sh", "{tests}/test.sh" }, 1, 3, #flags + 1, flags)
+    assert.same({ pass = 3 }, scene:run(flags).json.verdicts)
   end)
 
   it("pins a suite once for the jobs that share it", function()

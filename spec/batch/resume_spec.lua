@@ -116,6 +116,83 @@ describe("cordon batch --resume", function()
     assert.same({ 1 }, scene:ran())
   end)
 
+  it("notices a change inside a directory, but not new times or its own files there", function()
+    local scene = Scene.new '{"argv":["cat","deep/data"]}\n'
+    local options = { "--resume", "--workspace", ".", "--junit", "report.xml", recipe = "run" }
+    local data = scene:write("deep/data", "old")
+    scene:run(options)
+    support.output { "touch", "-d", "@1000", data }
+    scene:write(".git/FETCH_HEAD", "")
+    assert.equal(1, scene:run(options).json.resumed)
+    support.output { "touch", "-d", "@1000", scene:write("deep/data", "new") }
+    assert.matches("the first through ., and", scene:run(options).stderr, 1, true)
+    assert.equal("new", scene:results()[1].stdout)
+  end)
+
+  it("follows what is too large to hash by its sizes and times", function()
+    local scene = Scene.new '{"n":1,"source":"tree"}\n{"n":2,"source":"tree/large"}\n'
+    local large = scene:write("tree/large", "")
+    support.output { "truncate", "-s", "17M", large }
+    support.output { "touch", "-d", "@1", large }
+    scene:run()
+    local function digest(text)
+      return support.output({ "sha256sum", stdin = text }):sub(1, 16)
+    end
+    local results, stamp = scene:results(), "17825792:1000000000"
+    assert.same({ tree = digest("large\0" .. stamp .. ":false\0") }, results[1]._batch.files)
+    assert.same({ ["tree/large"] = digest(stamp) }, results[2]._batch.files)
+    assert.equal(2, scene:run({ "--resume" }).json.resumed)
+    support.output { "touch", large }
+    assert.equal(2, scene:run({ "--resume" }).json.changed)
+  end)
+
+  it("takes an edit that came while a later job ran for no output", function()
+    local scene = Scene.new(Scene.numbers(2, { [2] = '"gate":"gate"' }))
+    local gate = scene:write("gate", "")
+    scene:write("tests/a", "old")
+    local batch = scene:start { "--jobs", "1", "--source", "tests" }
+    support.wait_until(function()
+      return scene:read "ran" == "1\n2\n"
+    end, "the second job")
+    scene:write("tests/a", "new")
+    support.remove(gate)
+    batch:wait()
+    assert.equal(2, scene:run({ "--resume", "--source", "tests" }).json.changed)
+  end)
+
+  it("repeats no job for an output that they all share", function()
+    local scene = Scene.new(Scene.numbers(6))
+    local options = { "--resume", "--source", "logs", "--output", "logs/all", "--jobs", "3" }
+    support.mkdir(scene.path .. "/logs")
+    scene:run(options)
+    assert.equal(6, scene:run(options).json.resumed)
+  end)
+
+  it("notices a change to the recipe or to a module of its own, unless told not to", function()
+    local scene = Scene.new(Scene.numbers(1))
+    local options = { "--resume", env = { LUA_PATH = scene.path .. "/?.lua" } }
+    scene:write("square.lua", 'require "outer"\n' .. Scene.RECIPE)
+    scene:write("outer.lua", "return function() return require('inner') end")
+    scene:write("inner.lua", "return 1")
+    scene:run(options)
+    for _, name in ipairs { "square.lua", "inner.lua" } do
+      assert.equal(1, scene:run(options).json.resumed)
+      scene:write(name, scene:read(name) .. " -- edited")
+      assert.equal(1, scene:run({ "--resume", "--keep-stale", env = options.env }).json.resumed)
+      assert.equal(1, scene:run(options).json.changed)
+    end
+  end)
+
+  it("notices a fix in the workspace that a finding's spec names", function()
+    local scene = Scene.new '{"spec":"finding.json"}\n'
+    local fields = { workspace = "app", invoke = "cat @PAYLOAD", payload = "a", control = "b" }
+    require("verify.scene").file(fields, scene.path .. "/finding.json")
+    for _, step in ipairs { { "CANARY", "confirmed" }, { "fixed", "not_confirmed" } } do
+      scene:write("app/a", step[1])
+      assert.same({ [step[2]] = 1 }, scene:run({ "--resume", recipe = "verify" }).json.verdicts)
+    end
+  end)
+
   it("tries failed jobs again, and leaves one line for each", function()
     local scene = Scene.new '{"n":1,"output":"later/log"}\n{"n":2}\n{"n"\n'
     assert.equal(2, scene:run().json.errors)
@@ -133,6 +210,8 @@ describe("cordon batch --resume", function()
       ['{"id":1}\n'] = "corrupt",
       ['{"id":1,"_batch":{"version":1,"files":{"\\u0000":"1:2"}}}\n'] = "corrupt",
       ['{"id":1,"_batch":{"version":2}}\n'] = "too_new",
+      ['{"_batch":{"version":2,"files":[1]}}\n'] = "too_new",
+      ['{"id":1,"_batch":{"version":0}}\n'] = "corrupt",
     } do
       scene:write("out.jsonl", text)
       local problem = scene:run({ "--resume" }).json.error
@@ -148,10 +227,11 @@ describe("cordon batch --resume", function()
   end)
 
   it("opens version 1 of the format", function()
-    local scene = Scene.new(support.read(FIXTURE .. "jobs.jsonl"))
-    scene:write("out.jsonl", support.read(FIXTURE .. "results.jsonl"))
-    local summary = scene:run({ "--resume", "--tags", "a" }).json
-    assert.same({ 2, 0, 1 }, { summary.resumed, summary.changed, summary.errors })
-    assert.same({ { pass = 1, fail = 1 }, {} }, { summary.verdicts, scene:ran() })
+    local scene = Scene.new ""
+    support.output { "cp", "-r", FIXTURE .. ".", scene.path }
+    local run =
+      scene:run { "--resume", "--tags", "a", recipe = "kind.lua", results = "results.jsonl" }
+    assert.same({ 2, 0, 1 }, { run.json.resumed, run.json.changed, run.json.errors })
+    assert.same({ pass = 1, fail = 1 }, run.json.verdicts)
   end)
 end)

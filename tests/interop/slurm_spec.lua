@@ -56,6 +56,14 @@ describe("cordon batch --slurm", function()
     assert.equal(29, here.json.resumed)
   end)
 
+  it("shows no job the list or the results, and resumes in a workspace that has them", function()
+    local scene = Scene.new '{"argv":["sh","-c","cat note jobs.jsonl out.jsonl.slurm/*"]}\n'
+    scene:write("note", "shared")
+    scene:run(on_slurm { "--workspace", ".", recipe = "run" })
+    assert.equal("shared", scene:results()[1].stdout)
+    assert.equal(1, scene:run({ "--resume", "--workspace", ".", recipe = "run" }).json.resumed)
+  end)
+
   it("submits a lost shard again, which goes on where it was", function()
     local scene, batch, gate = start_and_hold()
     slurm("scancel", "--full", "--signal=KILL", batch:expect "Slurm job (%d+)" .. "_1")

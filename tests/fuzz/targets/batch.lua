@@ -2,6 +2,7 @@
 
 local kit = ...
 local List = require "cordon.internal.batch.list"
+local fs = require "cordon.fs"
 local record = require "cordon.internal.batch.record"
 
 local function read_jobs(path)
@@ -19,7 +20,7 @@ local function try(bytes, directory)
   kit.raising(read_jobs, path)
   local size = kit.raising(record.each, path, function(entry)
     for file in pairs(entry._batch.files or {}) do
-      record.stamp(file)
+      fs.stat(file)
     end
     count = count + 1
   end)
@@ -32,7 +33,7 @@ return {
   try = try,
   seeds = {
     RESULTS,
-    '{"id":1,"_batch":{"version":1,"files":{"a":"1:2"}}}\n',
+    '{"id":1,"_batch":{"version":1,"files":{"a":"00ff00ff00ff00ff"}}}\n',
     RESULTS .. '{"id":4,"_ba',
     kit.fixture "batch-1/jobs.jsonl",
     "\255\254{\0}\0\r\0\n\0",

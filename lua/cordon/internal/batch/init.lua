@@ -2,6 +2,7 @@
 
 local List = require "cordon.internal.batch.list"
 local Results = require "cordon.internal.batch.results"
+local Sources = require "cordon.internal.batch.sources"
 local errors = require "cordon.errors"
 local fs = require "cordon.fs"
 local recipes = require "cordon.internal.recipe"
@@ -14,9 +15,13 @@ local task = require "cordon.task"
 ---@field recipe cordon.Recipe
 ---@field list cordon.batch.List
 ---@field results cordon.batch.Results
+---@field sources cordon.batch.Sources
+---@field own_files string[] real paths
 ---@field total? integer unknown for a pipe
 
 local SPARE_DESCRIPTORS, DESCRIPTORS_PER_JOB = 64, 10
+
+local STREAMS = { fifo = true, socket = true, character_device = true }
 
 local function refuse(message, hint)
   error(errors.usage("invalid_input", message, hint), 0)
@@ -55,6 +60,8 @@ local function find_recipe(options)
     refuse(options.recipe .. " speaks a protocol on stdout, so it cannot run in a batch")
   elseif not options.slurm and (options.shards or (options.sbatch or {})[1]) then
     refuse((options.shards and "--shards" or "--sbatch") .. " needs --slurm")
+  elseif options.keep_stale and not options.resume then
+    refuse "--keep-stale needs --resume"
   end
   assert(recipes.validate(recipe, options.defaults or {}, { partial = true }))
   return recipe
@@ -74,7 +81,7 @@ end
 -- An inherited descriptor has one offset, whatever it leads to.
 local function can_be_read_again(path)
   local inherited = path == "/dev/stdin" or path:find "^/dev/fd/"
-  return not inherited and assert(fs.stat(path)).kind ~= "fifo" and not path:find "^/dev/tty"
+  return not inherited and not STREAMS[assert(fs.stat(path)).kind]
 end
 
 local function spool(list, directory)
@@ -84,22 +91,29 @@ local function spool(list, directory)
   assert(require("cordon.stream").copy(source, copy, { limit = math.huge }))
 end
 
--- What would tell a job of the others. A shard of a Slurm array hides the whole batch's too.
-local function own_files(batch)
-  local options, results = batch.options, batch.results.path
+-- What would tell a job of the others. A shard of a Slurm array is told those of the whole batch.
+local function own_files(options, results)
   local files = { results, results .. ".stale" }
-  local whole = results:match "^(.+)%.slurm/%d+%.jsonl$"
-  if whole then
-    files = { whole .. ".slurm", whole, whole .. ".stale" }
+  local array = results:match "^(.+%.slurm)/%d+%.jsonl$"
+  for path in (array and fs.read(array .. "/hidden") or ""):gmatch "[^\0]+" do
+    files[#files + 1] = path
   end
   files[#files + 1] = fs.realpath(options.job_list == "-" and "/dev/stdin" or options.job_list)
   files[#files + 1] = options.junit and real_place(options.junit)
   return files
 end
 
+local function new_batch(options, recipe, list, results)
+  local own = own_files(options, results.path)
+  local ignored = { results.path .. ".new", table.unpack(own) }
+  local batch = { options = options, recipe = recipe, list = list, results = results }
+  batch.own_files, batch.sources = own, Sources.new(options.recipe, ignored)
+  return batch
+end
+
 -- Jobs may leave notices, but the bar is the batch's and nobody waits to answer their questions.
 local function context_of_jobs(batch)
-  local outer, concealed = task.context(), own_files(batch)
+  local outer, concealed = task.context(), { table.unpack(batch.own_files) }
   table.move(outer.concealed or {}, 1, #(outer.concealed or {}), #concealed + 1, concealed)
   return { reporter = { notice = outer.reporter and outer.reporter.notice }, concealed = concealed }
 end
@@ -120,7 +134,7 @@ local function run_here(batch)
   local free = task.semaphore(workers(batch.options.jobs or task.cores()))
   local function work(job, place)
     local _ <close> = place
-    results:add(task.with(context, run_job, batch.recipe, job))
+    results:add(run_job(batch, job, context))
     report.progress("jobs", results.summary.jobs, batch.total)
   end
   local function deal(group)
@@ -144,11 +158,12 @@ local function resume(batch)
   if fs.exists(results.path .. ".slurm") then
     require("cordon.internal.batch.slurm").recover(results)
   end
-  results:reconcile(batch.list)
+  results:reconcile(batch.list, not batch.options.keep_stale and batch.sources or nil)
   local changed = results.summary.changed
   if changed > 0 then
-    local message = "%d of the jobs changed, and will run again; their old results are in %s.stale"
-    report.notice(message:format(changed, batch.options.results))
+    local message = "%d of the jobs changed, the first through %s, and will run again; "
+      .. "their old results are in %s.stale"
+    report.notice(message:format(changed, results.first_change, batch.options.results))
   end
 end
 
@@ -158,7 +173,7 @@ return function(options)
   local started, recipe, list = task.now(), find_recipe(options), list_of(options)
   check_files(options)
   local arrays = options.slurm
-    and require("cordon.internal.batch.sbatch").of(real_place(options.results))
+    and require("cordon.internal.batch.sbatch").of(real_place(options.results), options.sbatch)
   local lasting = can_be_read_again(list.path)
   local temp <close> = not lasting and (options.resume or options.slurm) and assert(fs.temp_dir())
   if temp then
@@ -166,9 +181,8 @@ return function(options)
   end
   local total = (lasting or temp) and list:count() or nil
   local results <close> = Results.open(options.results, options.resume)
-  local batch =
-    { options = options, recipe = recipe, list = list, results = results, total = total }
-  local summary = results.summary
+  local batch, summary = new_batch(options, recipe, list, results), results.summary
+  batch.total = total
   local _ <close> = task.defer(function()
     report.progress("jobs", summary.jobs, summary.jobs)
     if task.cancelled() then

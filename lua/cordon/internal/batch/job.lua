@@ -29,32 +29,26 @@ function job.validate(recipe, self)
   return input, problem, given
 end
 
-local function stamp_files(recipe, input)
-  local stamps = {}
+-- A digest of a password would let anyone who has the results guess it.
+local function follow_inputs(recipe, input, follow)
   for _, declared in ipairs(recipe.inputs) do
-    local value = declared.type == "path" and not declared.sandbox and input[declared.name]
+    local name = declared.type == "path" and not declared.sandbox and declared.name
+    local value = name and name ~= "password_file" and input[name]
     for _, path in ipairs(not value and NONE or type(value) == "table" and value or { value }) do
-      stamps[path] = type(path) == "string" and utf8.len(path) and record.stamp(path) or nil
+      if type(path) == "string" then
+        follow(path)
+      end
     end
   end
-  return stamps
 end
 
--- A file that changed while the job ran is taken for its output.
-local function only_inputs(stamps)
-  for path, stamp in pairs(stamps) do
-    stamps[path] = record.stamp(path) == stamp and stamp or nil
-  end
-  return next(stamps) and stamps
-end
-
-local function line_of(recipe, self, result, stamps)
+local function line_of(recipe, self, result, note)
   local exit = recipes.outcome(recipe, result)
   local verdict = type(result.verdict) == "string" and utf8.len(result.verdict) and result.verdict
     or not recipe.passthrough and VERDICTS[exit]
     or "exit " .. exit
-  local note = { input = self.digest, exit = exit, verdict = verdict, files = only_inputs(stamps) }
-  return record.encode(self.id, note, result), note
+  note.input, note.exit, note.verdict = self.digest, exit, verdict
+  return record.encode(self.id, note, result)
 end
 
 -- A command that was cut short still gives a result, which must not pass for the job's. And a
@@ -67,22 +61,31 @@ local function raise_if_interrupted(result)
 end
 
 --- Gives the job's line and its note. Only cancellation is raised.
----@param recipe cordon.Recipe
+---@param batch cordon.batch.Batch
 ---@param self cordon.batch.Job
+---@param context table what every job inherits
 ---@return string, cordon.batch.Note
-function job.run(recipe, self)
+function job.run(batch, self, context)
+  local recipe, sources, found = batch.recipe, batch.sources, {}
   local input, invalid, given = job.validate(recipe, self)
   if not (input and given) then
     return record.failure(self, invalid --[[@as cordon.Error]])
   end
-  local stamps = stamp_files(recipe, input)
+  -- A library that finds further paths inside an input, as in a finding's spec, calls this too.
+  local function follow(path)
+    sources:follow(found, path)
+  end
+  follow_inputs(recipe, input, follow)
+  local own = { reporter = context.reporter, concealed = context.concealed, follow = follow }
   local call = { given = given, front_end = "batch", json = true }
-  local result, problem = recipes.attempt(recipe, input, call)
+  local result, problem = task.with(own, recipes.attempt, recipe, input, call)
   raise_if_interrupted(result)
   if not result then
     return record.failure(self, problem --[[@as cordon.Error]])
   end
-  local ok, line, note = pcall(line_of, recipe, self, result, stamps)
+  local note = { recipe = sources.recipe }
+  note.files = next(found) and task.shield(sources.inputs, sources, found)
+  local ok, line = pcall(line_of, recipe, self, result, note)
   if ok then
     return line, note
   end

@@ -21,7 +21,7 @@ local OTHER_FORMS = {
   { "^\x1F\x8B", "is compressed", "unpack it, or pipe it in and give - as its name" },
   { "^%s*%[", "is a JSON array", "`jq -c '.[]'` writes one job on each line" },
   { "^%s*{%s*$", "has a job on several lines", "`jq -c .` writes one job on each line" },
-  { "}%s*\r%s*{", "ends its lines with CR alone", "save it with LF or CRLF" },
+  { "}[ \t]*\r[ \t\r]*{", "ends its lines with CR alone", "save it with LF or CRLF" },
 }
 
 -- A character may be split between two reads, so what does not convert waits for the next.
@@ -32,7 +32,8 @@ local function as_utf8(file, name)
     rest, ended = rest .. (bytes or ""), not bytes
     return problem and error(problem, 0)
   end
-  while #rest < LONGEST_CHARACTER and not ended do
+  -- The shortest job must not wait for the next.
+  while #rest < LONGEST_CHARACTER and not ended and rest ~= "{}\n" do
     more()
   end
   local form = encoding.detect(rest)

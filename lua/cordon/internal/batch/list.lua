@@ -1,6 +1,7 @@
 -- The jobs of a batch: each line's id and input, its shard, and whether it is a job at all.
 
 local errors = require "cordon.errors"
+local fingerprint = require "cordon.internal.batch.fingerprint"
 local hash = require "cordon.hash"
 local json = require "cordon.json"
 local open_lines = require "cordon.internal.batch.lines"
@@ -25,7 +26,7 @@ local List = {}
 List.__index = List
 
 local LENIENT, ANY_BYTES = { lenient = true }, { bytes = "base64" }
-local LONGEST_ID, DIGEST_DIGITS = 1024, 16
+local LONGEST_ID = 1024
 
 --- The shard, from 0, that has this id. Stored results rely on it, so it never changes.
 ---@param id cordon.batch.Id
@@ -97,7 +98,7 @@ local function job_of(self, text, number)
   elseif own then
     self.lines[id], job.input = number, merge(self.defaults, own)
     local text_of_input = json.encode(job.input, ANY_BYTES)
-    job.digest = hash.sha256(self.recipe .. "\0" .. text_of_input):sub(1, DIGEST_DIGITS)
+    job.digest = fingerprint.of_text(self.recipe .. "\0" .. text_of_input)
   else
     job.problem = errors.usage("invalid_job", job.place .. ": " .. fault)
   end

@@ -9,7 +9,8 @@ local record = {}
 ---@class cordon.batch.Note
 ---@field version? integer
 ---@field input? string the job's digest
----@field files? table<string, string> stamps, by path
+---@field recipe? string the fingerprint of its code
+---@field files? table<string, string> fingerprints, by path
 ---@field exit? integer absent when the job got no result
 ---@field verdict? string
 ---@field result_id? any
@@ -21,7 +22,8 @@ local record = {}
 
 local VERSION, START = 1, '{"id":'
 local ANY_BYTES = { bytes = "base64" }
-local LONGEST_JSON = 64 << 20
+local LONGEST_JSON, LONGEST_LINE = 64 << 20, 1 << 30
+local LINE = { limit = LONGEST_LINE, keep_ending = true }
 
 --- Raises if `body` has no JSON form.
 ---@param id cordon.batch.Id
@@ -38,7 +40,11 @@ function record.encode(id, note, body)
   note.version = VERSION
   local rest = json.encode(body, ANY_BYTES):sub(2)
   rest = #rest == 1 and "}" or "," .. rest
-  return START .. json.encode(id) .. ',"_batch":' .. json.encode(note, ANY_BYTES) .. rest .. "\n"
+  local head = START .. json.encode(id) .. ',"_batch":' .. json.encode(note, ANY_BYTES)
+  if #head + #rest >= LONGEST_LINE then
+    error("it is over the limit of 1 GiB for a line", 0)
+  end
+  return head .. rest .. "\n"
 end
 
 --- The line for a job that got no result.
@@ -52,17 +58,9 @@ function record.failure(job, problem)
   return record.encode(job.id, note, { error = fields }), note
 end
 
---- The size and time of a regular file.
----@param path string
----@return string?
-function record.stamp(path)
-  local status = fs.stat(path)
-  return status and status.kind == "file" and ("%d:%d"):format(status.size, status.mtime_ns) or nil
-end
-
-local function are_stamps(files)
-  for path, stamp in pairs(files) do
-    if path:find "\0" or type(stamp) ~= "string" then
+local function are_fingerprints(files)
+  for path, value in pairs(files) do
+    if path:find "\0" or type(value) ~= "string" then
       return false
     end
   end
@@ -70,14 +68,10 @@ local function are_stamps(files)
 end
 
 local function is_record(value)
-  if json.type(value) ~= "object" or json.type(value._batch) ~= "object" then
-    return false
-  end
   local note = value._batch
-  return math.type(note.version) == "integer"
-    and (type(value.id) == "string" or math.type(value.id) == "integer")
+  return (type(value.id) == "string" or math.type(value.id) == "integer")
     and (note.exit == nil or math.type(note.exit) == "integer" and type(note.verdict) == "string")
-    and (note.files == nil or json.type(note.files) == "object" and are_stamps(note.files))
+    and (note.files == nil or json.type(note.files) == "object" and are_fingerprints(note.files))
 end
 
 local function refuse(code, path, number, fault, hint)
@@ -88,10 +82,12 @@ local function decode(line, path, number)
   -- Escaping can take a job's output past what the decoder accepts. The note comes before it.
   local head = #line > LONGEST_JSON and line:match '^.-,"version":%d+}'
   local value = json.decode(head and head .. "}" or line, { lenient = true })
-  if not is_record(value) then
-    refuse("corrupt", path, number, "not a line of results", "remove the line, or use another file")
-  elseif value._batch.version > VERSION then
+  local has_note = json.type(value) == "object" and json.type(value._batch) == "object"
+  local version = has_note and value._batch.version
+  if math.type(version) == "integer" and version > VERSION then
     refuse("too_new", path, number, "a later version of cordon wrote this line")
+  elseif version ~= VERSION or not is_record(value) then
+    refuse("corrupt", path, number, "not a line of results", "remove the line, or use another file")
   end
   return value
 end
@@ -110,10 +106,15 @@ end
 function record.each(path, visit)
   local file <close> = assert(fs.open(path, "r"))
   local size, number = 0, 0
-  for line in file:lines { limit = math.huge, keep_ending = true } do
+  while true do
+    local line, problem = file:read_line(LINE)
     number = number + 1
-    if is_torn(line) then
-      break
+    if errors.is(problem, "output_limit") then
+      refuse("corrupt", path, number, "the line is over the limit of 1 GiB", "use another file")
+    elseif problem then
+      error(problem, 0)
+    elseif not line or is_torn(line) then
+      return size
     elseif line:find "%S" then
       local value = decode(line, path, number)
       if line:sub(-1) ~= "\n" then
@@ -123,7 +124,6 @@ function record.each(path, visit)
     end
     size = size + #line
   end
-  return size
 end
 
 return record

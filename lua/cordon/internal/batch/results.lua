@@ -10,6 +10,7 @@ local task = require "cordon.task"
 ---@field path string a real path
 ---@field summary cordon.BatchSummary
 ---@field finished table<cordon.batch.Id, true> the jobs that had a result before this run
+---@field first_change? string why the first result that was put aside is stale
 ---@field package lock cordon.Lock
 ---@field package file cordon.File
 ---@field package turn cordon.Semaphore
@@ -130,24 +131,23 @@ local function rewrite(self, fates)
   self.lock, self.file = lock, assert(fs.open(self.path, "a"))
 end
 
-local function is_current(note, digest)
-  for path, stamp in pairs(note.files or {}) do
-    if record.stamp(path) ~= stamp then
-      return false
-    end
+local function change_of(note, digest, sources)
+  if type(note.input) ~= "string" or tonumber(note.input, 16) ~= digest then
+    return "its line or the flags"
   end
-  return type(note.input) == "string" and tonumber(note.input, 16) == digest
+  return sources and sources:change_since(note)
 end
 
 -- Gives "stale" or "drop" for a line that must leave the file.
-local function judge(self, wanted, entry)
+local function judge(self, wanted, entry, sources)
   local id, note, summary = entry.id, entry._batch, self.summary
+  local change = note.exit and wanted[id] and change_of(note, wanted[id], sources)
   if not note.exit then
     return "drop"
   elseif not wanted[id] then
     summary.unlisted = summary.unlisted + 1
-  elseif not is_current(note, wanted[id]) then
-    summary.changed = summary.changed + 1
+  elseif change then
+    summary.changed, self.first_change = summary.changed + 1, self.first_change or change
     return "stale"
   elseif self.finished[id] then
     return "drop"
@@ -165,7 +165,8 @@ end
 --- Leaves one line for each job of the list that has a result for its present input, and those of
 --- jobs that the list lacks. Results for another input move to a file of their own.
 ---@param list cordon.batch.List
-function Results:reconcile(list)
+---@param sources? cordon.batch.Sources absent if only the lines are to be compared
+function Results:reconcile(list, sources)
   local wanted, fates = {}, {}
   for job in list:jobs() do
     if job.digest then
@@ -173,7 +174,7 @@ function Results:reconcile(list)
     end
   end
   local size = record.each(self.path, function(entry, _, number)
-    fates[number] = judge(self, wanted, entry)
+    fates[number] = judge(self, wanted, entry, sources)
   end)
   assert(self.file:truncate(size))
   if next(fates) then

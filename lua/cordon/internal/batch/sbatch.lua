@@ -17,9 +17,24 @@ Arrays.__index = Arrays
 
 local COMMAND_SECONDS = 120
 
+-- With these, `sbatch` would give no array that `squeue` could then find.
+local function check_option(word)
+  local name = word:match "^%-%-([%w-]+)" or word:match "^%-[MW]"
+  local elsewhere = name == "-M" or name == "cluster" or name == "clusters"
+  if elsewhere or name == "-W" or name == "wait" or name == "wrap" or name == "test-only" then
+    local hint = elsewhere and "set SLURM_CLUSTERS, which all of Slurm's commands read" or nil
+    local message = "--sbatch=%s would keep cordon from following the array"
+    error(errors.usage("invalid_input", message:format(word), hint), 0)
+  end
+end
+
 ---@param results string a real path
+---@param options? string[] the user's, for sbatch
 ---@return cordon.batch.Arrays
-function Arrays.of(results)
+function Arrays.of(results, options)
+  for _, word in ipairs(options or {}) do
+    check_option(word)
+  end
   local programs = {}
   for _, name in ipairs { "sbatch", "squeue", "scancel" } do
     local hint = "--slurm needs Slurm's commands; --shard works with any other scheduler"
@@ -33,6 +48,7 @@ end
 -- They run unconfined, as the user would run them.
 local function call(self, name, words)
   local env = runtime.environment()
+  env.SLURM_CLUSTERS, env.SBATCH_CLUSTERS = env.SBATCH_CLUSTERS or env.SLURM_CLUSTERS, nil
   -- These are filters and prompts that the user has chosen for commands typed by hand.
   for variable in pairs(env) do
     if variable:find "^SQUEUE_" or variable:find "^SCANCEL_" or variable == "SBATCH_WAIT" then
@@ -63,7 +79,12 @@ function Arrays:submit(indexes, script, options)
   local own = { "--parsable", "--job-name=" .. self.name, "--array=" .. table.concat(indexes, ",") }
   own[#own + 1] = script
   local output, problem = call(self, "sbatch", table.move(own, 1, #own, #words + 1, words))
-  return output and output:match "%d+", problem
+  -- A site's wrapper may print lines of its own.
+  local id = output and ("\n" .. output):match ".*\n(%d+)[;\n]"
+  if output and not id then
+    problem = errors.new("slurm_failed", "sbatch gave no job id: " .. output:sub(1, 200))
+  end
+  return id, problem
 end
 
 --- The indexes that are waiting, running or still ending.
@@ -78,7 +99,8 @@ function Arrays:active()
     "--user=" .. runtime.uid,
   })
   local active = output and {}
-  for index in (output or ""):gmatch "%d+" do
+  -- With SLURM_CLUSTERS, the name of each cluster has a line too.
+  for index in ("\n" .. (output or "")):gmatch "\n *(%d+) *%f[\n\0]" do
     active[tonumber(index)] = true
   end
   return active, problem

@@ -39,11 +39,12 @@ local function script_of(batch)
     "#!/bin/sh",
     ("exec >>%s.log 2>&1"):format(place),
     ("cd %s || exit"):format(quote(assert(fs.cwd()))),
-    ("exec %s batch --recipe=%s %s.jobs --results %s.jsonl --resume --jobs %s\n"):format(
+    ("exec %s batch --recipe=%s %s.jobs --results %s.jsonl %s --jobs %s\n"):format(
       quote(program()),
       quote(batch.options.recipe),
       place,
       place,
+      "--resume --keep-stale",
       batch.options.jobs or '"${SLURM_CPUS_PER_TASK:-${SLURM_CPUS_ON_NODE:-1}}"'
     ),
   }, "\n")
@@ -257,6 +258,8 @@ function slurm.run(batch, arrays)
     end
   end)
   assert(fs.write(directory .. "/shard.sh", script_of(batch)))
+  local hidden = directory .. "\0" .. table.concat(batch.own_files, "\0")
+  assert(fs.write(directory .. "/hidden", hidden))
   local shards = split(batch)
   follow(batch, arrays, shards)
   followed = true

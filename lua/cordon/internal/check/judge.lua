@@ -59,7 +59,7 @@ local function cordons_own()
   local state = require("cordon.store").path()
   local paths = { (fs.realpath(require("cordon.internal.temp").usual_root())) }
   paths[#paths + 1] = state and fs.realpath(state)
-  return paths
+  return common.concat(paths, task.context().concealed)
 end
 
 local function prepare(run)

@@ -86,4 +86,18 @@ function fields.path(base, path, name)
   return (path:byte() == 47 or base == ".") and path or base .. "/" .. path
 end
 
+--- The same, for what a verdict depends on: a batch around the call then notices its changes.
+---@param base string
+---@param path string
+---@param name string
+---@return string
+function fields.source(base, path, name)
+  local follow = require("cordon.task").context().follow
+  path = fields.path(base, path, name)
+  if follow then
+    follow(path)
+  end
+  return path
+end
+
 return fields

@@ -108,7 +108,7 @@ local function from_disk(self, given, base, workspace)
   if given.invoke or given.setup or given.teardown then
     fail "'harness' excludes 'setup', 'invoke' and 'teardown'"
   end
-  self.file = need("harness", fs.realpath(fields.path(base, given.harness, "harness")))
+  self.file = need("harness", fs.realpath(fields.source(base, given.harness, "harness")))
   local status = need("harness", fs.stat(self.file))
   if workspace and fs.contains(workspace, self.file) then
     self.relative = fs.relative(self.file, workspace)

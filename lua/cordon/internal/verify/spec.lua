@@ -82,7 +82,7 @@ local function read_payload(given, name, base)
     if (form.base64 == nil) == (form.file == nil) then
       fail(("'%s' must be a string, or have either 'base64' or 'file'"):format(name))
     elseif form.file then
-      return need(name, fs.read(fields.path(base, form.file, name), { limit = FILE_LIMIT }))
+      return need(name, fs.read(fields.source(base, form.file, name), { limit = FILE_LIMIT }))
     end
     bytes = need(name, require("cordon.base64").decode(form.base64))
   end
@@ -178,7 +178,8 @@ local function build(raw, path)
     provenance = given.provenance or "curated",
     path = path,
     real_path = real,
-    workspace = given.workspace and read_workspace(fields.path(base, given.workspace, "workspace")),
+    workspace = given.workspace
+      and read_workspace(fields.source(base, given.workspace, "workspace")),
     payload = read_payload(given.payload, "payload", base),
     control = read_payload(given.control, "control", base),
   }
