@@ -12,6 +12,7 @@ return cordon.recipe {
     "cordon verify --replay --minimize finding.json",
     "cordon verify --sarif findings.sarif findings/*.json",
   },
+  trusts_caller = "a spec can name any file, and one in Lua runs unconfined",
   input = {
     {
       "spec",
@@ -33,7 +34,8 @@ return cordon.recipe {
   sandbox = { timeout = "10s", memory = "2GiB" },
 
   run = function(input)
-    local secrets = { input.sign, input.password_file }
+    -- An earlier log or receipt has the markers in it.
+    local secrets = { input.sign, input.password_file, input.sarif, input.receipt }
     local findings = assert(cordon.verify.load(input.spec, { hide = secrets }))
     local sarif = input.sarif and assert(cordon.verify.sarif(input.sarif))
     local signing = { path = input.receipt, key = input.sign, password_file = input.password_file }

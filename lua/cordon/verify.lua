@@ -34,7 +34,7 @@ local RESULT = { __nulls = { "replay_stable", "payload_run", "control_run" } }
 ---@return cordon.Finding[]?, cordon.Error?
 function verify.load(specs, given)
   local findings, files, messages, first = {}, {}, {}, nil
-  for _, path in ipairs(options.check(given, { hide = "table" }).hide or {}) do
+  for _, path in pairs(options.check(given, { hide = "table" }).hide or {}) do
     files[#files + 1] = require("cordon.fs").realpath(path)
   end
   for index, each in ipairs(specs) do

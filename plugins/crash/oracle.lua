@@ -4,6 +4,7 @@
 return {
   -- LeakSanitizer stops the program's threads with ptrace, and fails a clean run without it.
   allow_syscalls = { "debug" },
+  rules_out_limits = true,
 
   watch = function()
     return function(run)

@@ -7,6 +7,8 @@ return {
   check = function(options, payload)
     if (options.marker or "") == "" then
       return "'oracle.marker' must be a string that is not empty"
+    elseif #options.marker > 4096 then
+      return "'oracle.marker' is over its limit of 4 KiB"
     elseif options.stream and options.stream ~= "stdout" and options.stream ~= "stderr" then
       return "'oracle.stream' must be stdout or stderr", "leave it out to watch both"
     elseif not options.reflected and payload:find(options.marker, 1, true) then

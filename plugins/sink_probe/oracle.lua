@@ -26,6 +26,8 @@ return {
       return ("'oracle.path' must lie inside the workspace and be relative to it: %s"):format(path)
     elseif options.contains == "" then
       return "'oracle.contains' must not be empty"
+    elseif #(options.contains or "") > 4096 then
+      return "'oracle.contains' is over its limit of 4 KiB"
     end
   end,
 

@@ -143,7 +143,10 @@ needs_native.files = {
     ["when it holds a mount point"] = MOUNTS,
   },
   ["spec/serve/exec"] = { ["reaches the hosts that the policy lists"] = HOSTS },
-  ["spec/verify/oracles"] = { ["never fires on a kill by a limit"] = TMP },
+  ["spec/verify/oracles"] = {
+    ["aborts when it is denied something"] = PIDS,
+    ["never fires on a kill by a limit"] = TMP,
+  },
   ["spec/verify/verdicts"] = {
     ["leave the source alone"] = TMP,
     ["look the same from inside"] = PATHS,

@@ -192,6 +192,47 @@ describe("crash", function()
     expect("errored", "SIGXFSZ", crash "kill -XFSZ $$")
   end)
 
+  describe("in a program that aborts when it is denied something", function()
+    -- Each way asks for a bounded amount, says nothing, and leaves nothing behind.
+    local SOURCE = [[
+      #include <pthread.h>
+      #include <stdio.h>
+      #include <stdlib.h>
+      #include <string.h>
+      #include <sys/mman.h>
+      #include <unistd.h>
+      static char block[4 << 20];
+      static void *rest(void *nothing) { pause(); return nothing; }
+      int main(int argc, char **argv) {
+        pthread_t thread;
+        int file = fileno(tmpfile());
+        for (int i = 0; argv[1][0] == 't' && i < 12; i++)
+          if (pthread_create(&thread, NULL, rest, NULL)) abort();
+        if (argv[1][0] == 'w' && write(file, block, sizeof block) != sizeof block) abort();
+        if (argv[1][0] == 'm' && !ftruncate(file, sizeof block))
+          memset(mmap(NULL, sizeof block, PROT_WRITE, MAP_SHARED, file, 0), 1, sizeof block);
+        if (argv[1][1] == '!') abort();
+      }]]
+
+    for _, case in ipairs {
+      { "t", "raise --pids from 8" },
+      { "w", "raise --scratch" },
+      { "m", "raise --scratch" },
+    } do
+      it("fires only for a crash of its own: " .. case[1], function()
+        local fields = crash(case[1], "clean")
+        fields.workspace = cordon.fs.dirname(support.compile(SOURCE))
+        fields.lang, fields.invoke = "argv", { "./fixture", "@PAYLOAD" }
+        expect("errored", case[2], fields, { pids = 8, scratch = "2M" })
+        expect("not_confirmed", "neither", fields)
+        fields.payload = case[1] .. "!"
+        expect("confirmed", nil, fields)
+        fields.payload = "-!"
+        expect("confirmed", nil, fields, { pids = 8, scratch = "2M" })
+      end)
+    end
+  end)
+
   it("does not take the echo of a payload for a report", function()
     local report = "==1==ERROR: AddressSanitizer: heap-buffer-overflow"
     expect("not_confirmed", "neither", crash(("echo '%s' >&2; exit 1"):format(report)))

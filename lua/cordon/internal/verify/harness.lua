@@ -34,6 +34,7 @@ local PLACEHOLDER = "@PAYLOAD"
 local SCRIPT, PAYLOAD = "harness", "payload"
 local ARGUMENT_LIMIT = (128 << 10) - 1 -- the kernel's MAX_ARG_STRLEN, less the NUL
 local SOURCE_LIMIT = 1 << 20
+local INVOKE_LIMIT = 16 << 10 -- the search for its quotes is not linear
 local USE_THE_FILE = "use a 'harness' on disk, which reads the file that CORDON_PAYLOAD_PATH names"
 
 local function split(code)
@@ -70,6 +71,9 @@ end
 
 local function from_code(self, given)
   local invoke = table.concat(fields.strings(given.invoke, "invoke"), "\n")
+  if #invoke > INVOKE_LIMIT then
+    fail("'invoke' is over its limit of 16 KiB", "put the rest in 'setup' or 'teardown'")
+  end
   local before, after = split(invoke)
   if is_quoted(self.language, invoke, #before + 1) then
     local hint = "it becomes a whole literal, so write f(@PAYLOAD), and join other text to it"

@@ -35,6 +35,7 @@ local spec = {}
 ---@field watch fun(options: table, trial: cordon.Trial): fun(run: cordon.RunResult): any, string?
 ---@field allow_syscalls? string[]
 ---@field whole_output? boolean
+---@field rules_out_limits? boolean
 
 local INLINE_LIMIT, FILE_LIMIT = 64 << 10, 16 << 20
 local REQUIRED = { "finding_id", "lang", "payload", "control", "oracle" }

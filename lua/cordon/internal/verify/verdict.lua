@@ -80,6 +80,14 @@ function verdict.reach(finding, payload, sandbox)
   if not outcome.message then
     outcome.verdict, outcome.message = compare(runs[1], runs[2])
   end
+  local doubt = outcome.verdict == "confirmed"
+    and finding.oracle.rules_out_limits
+    and runs[1].crash
+    and require "cordon.internal.verify.denial"(finding, runs[1], sandbox)
+  if doubt then
+    outcome.verdict = "errored"
+    outcome.message = ("the payload run crashed (%s) %s"):format(runs[1].crash, doubt)
+  end
   return outcome
 end
 
