@@ -5,8 +5,11 @@ local task = require "cordon.task"
 local ENTITIES = { lt = "<", gt = ">", amp = "&", quot = '"', apos = "'" }
 local PASSED_OVER = { { "<!--", "-->" }, { "<![CDATA[", "]]>" }, { "<?", "?>" } }
 local OUTCOMES = { failure = "failed", error = "failed", skipped = "skipped" }
--- GoogleTest and CTest say so in an attribute.
-local MARKS = { notrun = "skipped", disabled = "skipped", skipped = "skipped", fail = "failed" }
+-- Some runners, such as GoogleTest and CTest, say so in an attribute.
+local MARKS = { fail = "failed", failed = "failed", failure = "failed", error = "failed" }
+for word in ("notrun disabled skip skipped suppressed untested pending"):gmatch "%l+" do
+  MARKS[word] = "skipped"
+end
 local MOST_DEPTH, MOST_TESTS, TAGS_PER_TURN = 256, 200000, 5000
 
 local function character(name)
@@ -30,7 +33,9 @@ local function read_attributes(text, at)
     if not to then
       return nil
     end
-    attributes[name], at = text:sub(from, to - 1):gsub("&(#?%w+);", character), to + 1
+    -- XML reads a line end or a tab in a value as a space, unless a reference gives it.
+    local value = text:sub(from, to - 1):gsub("\r\n", " "):gsub("[\t\r\n]", " ")
+    attributes[name], at = value:gsub("&(#?%w+);", character), to + 1
   end
 end
 
@@ -49,8 +54,9 @@ local function open(state, name, attributes)
   elseif #state.open == MOST_DEPTH then
     return "it is nested too deeply"
   elseif name == "testcase" then
-    element.test =
-      add_test(state, attributes, MARKS[attributes.status] or MARKS[attributes.result] or "passed")
+    local mark = MARKS[(attributes.status or ""):lower()]
+      or MARKS[(attributes.result or ""):lower()]
+    element.test = add_test(state, attributes, mark or "passed")
   elseif OUTCOMES[name] and element.test then
     element.test.status = element.test.status == "failed" and "failed" or OUTCOMES[name]
   elseif OUTCOMES[name] == "failed" then
@@ -67,9 +73,11 @@ local function read_markup(state, text, at)
       return last and last + 1, "it is cut short"
     end
   end
-  local slash, name, from = text:match("^<(/?)([%a_][%w_:.-]*)()", at)
+  local slash, name, from = text:match("^<(/?)([%a_:\128-\255][%w_:.\128-\255-]*)()", at)
   local attributes, is_empty, after = read_attributes(text, from or at)
-  if not (name and attributes) then
+  if text:find("^<!DOCTYPE", at) then
+    return nil, "it has a DOCTYPE"
+  elseif not (name and attributes) then
     return nil, ("the tag at byte %d is malformed"):format(at)
   end
   local problem = slash == "" and open(state, name, attributes) or nil

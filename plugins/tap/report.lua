@@ -7,26 +7,32 @@ local INDENT, MOST_DEPTH, LINES_PER_TURN = 4, 32, 5000
 -- A parent's name is repeated in each subtest's, so these bound the memory that a report takes.
 local LONGEST_PREFIX, LONGEST_NAME, MOST_TESTS = 256, 512, 200000
 
+local NONE = math.maxinteger
+
 local function trim(text)
   local first = text:find "%S"
   return first and text:match(".*%S", first) or ""
 end
 
--- A directive follows a `#` that no backslash escapes.
+-- A directive follows white space and a `#`, so `Lexer#skip` and a link's fragment are none.
 local function split(text)
-  local masked = text:gsub("\\[\\#]", "__"):lower()
-  local skip, pending = masked:find "#%s*skip", masked:find "#%s*todo%f[%W]"
-  local at = math.min(
-    skip or math.maxinteger,
-    pending or math.maxinteger,
-    masked:find "# time=" or #text + 1
-  )
-  return trim(text:sub(1, at - 1)):gsub("\\([\\#])", "%1"), skip or pending
+  local lowered = " " .. text:lower()
+  local directive = math.min(lowered:find "%s#%s*skip" or NONE, lowered:find "%s#%s*todo" or NONE)
+  local at = math.min(directive, lowered:find "%s# time=" or #lowered)
+  return trim(text:sub(1, at - 1)):gsub("\\([\\#])", "%1"), directive ~= NONE
 end
 
 local function level_at(state, depth)
-  state.levels[depth] = state.levels[depth] or { count = 0, first = #state.tests + 1 }
+  state.levels[depth] = state.levels[depth] or { count = 0, highest = 0, first = #state.tests + 1 }
   return state.levels[depth]
+end
+
+local function breach_of_plan(level)
+  if level.planned ~= level.count then
+    return ("plans %s tests and has %d"):format(level.planned, level.count)
+  elseif level.highest > level.planned then
+    return "has a test whose number is outside its plan"
+  end
 end
 
 -- Subtests come before the line of their parent, whose name they then take.
@@ -35,8 +41,9 @@ local function adopt(state, depth, title)
   local first = #state.tests + 1
   for inner = depth + 1, MOST_DEPTH do
     local level = state.levels[inner]
-    if level and level.planned and level.planned ~= level.count then
-      return ("the subtests of '%s' do not match their plan"):format(title:sub(1, LONGEST_PREFIX))
+    local breach = level and level.planned and breach_of_plan(level)
+    if breach then
+      return ("the subtest '%s' %s"):format(title:sub(1, LONGEST_PREFIX), breach)
     end
     first, state.levels[inner] = math.min(first, level and level.first or first), nil
   end
@@ -49,10 +56,13 @@ local function adopt(state, depth, title)
 end
 
 local function add_test(state, depth, passed, rest)
-  local number, from = rest:match "^%s*(%d*)%s*%-?()"
-  local title, skipped = split(rest:sub(from))
-  local problem = adopt(state, depth, title)
-  title = title ~= "" and title or number ~= "" and number or tostring(level_at(state, depth).count)
+  local digits, from = rest:match "^%s*(%d+)%f[%s%z]()"
+  local title, skipped = split(rest:sub(rest:match("^%s*%-?()", from or 1)))
+  local problem, level = adopt(state, depth, title), level_at(state, depth)
+  local number = digits and tonumber(digits) or level.count
+  level.highest = math.max(level.highest, number == 0 and NONE or number)
+  problem = problem or level.closed and "it has a test after its closing plan" or nil
+  title = title ~= "" and title or digits or tostring(number)
   local status = skipped and "skipped" or passed and "passed" or "failed"
   state.tests[#state.tests + 1] = { name = title, title = title, status = status }
   return problem
@@ -69,16 +79,16 @@ local function read_line(state, indent, line)
     return nil
   elseif depth > MOST_DEPTH then
     return line:find "^not ok" and "it is nested too deeply" or nil
-  elseif line:find "^[Bb]ail out!" then
+  elseif line:sub(1, 9):lower() == "bail out!" then
     return "the runner bailed out"
   elseif line:find "^ok%f[%s%z]" or line:find "^not ok%f[%s%z]" then
     return add_test(state, depth, line:find "^ok", line:match "ok(.*)")
-  elseif line:find "^1%.%.%d" then
+  elseif line:find "^1%.%.%d+$" or line:find "^1%.%.%d+%s*#" then
     local level = level_at(state, depth)
     if level.planned then
       return "it has two plans"
     end
-    level.planned = tonumber(line:match "^1%.%.(%d+)")
+    level.planned, level.closed = tonumber(line:match "^1%.%.(%d+)"), level.count > 0
   end
 end
 
@@ -87,7 +97,8 @@ end
 local function parse(text)
   local state, count = { tests = {}, levels = {} }, 0
   for line in text:gmatch "[^\r\n]+" do
-    local problem = read_line(state, #line:match "^ *", trim(line))
+    local indent = #line:match "^ *"
+    local problem = read_line(state, indent, line:match("^.*%S", indent + 1) or "")
     if problem then
       return nil, problem
     elseif #state.tests > MOST_TESTS then
@@ -101,8 +112,10 @@ local function parse(text)
   local top = level_at(state, 0)
   if not top.planned then
     return nil, "it has no plan, so it may be cut short"
-  elseif top.planned ~= top.count then
-    return nil, ("it plans %s tests and has %d"):format(top.planned, top.count)
+  elseif breach_of_plan(top) then
+    return nil, "it " .. breach_of_plan(top)
+  elseif next(state.levels, next(state.levels)) then
+    return nil, "it ends inside a subtest, so it may be cut short"
   end
   return state.tests
 end

@@ -32,6 +32,15 @@ describe("a JUnit report", function()
     )
   end)
 
+  it("takes an outcome from an attribute, and white space in a name as XML does", function()
+    assert.same(
+      { "failed a b c\n", "failed d", "skipped e", "passed f" },
+      read '<testsuite><testcase name="a\r\nb\tc&#10;" status="FAILED"/>\z
+        <testcase name="d" result="error"/><testcase name="e" status="untested"/>\z
+        <testcase name="f" status="run"><flakyFailure/><é/></testcase></testsuite>'
+    )
+  end)
+
   it("is refused when it is cut short at any byte", function()
     local text = '<testsuite><testcase name="a"><!-- c --><![CDATA[d]]></testcase></testsuite>'
     assert.same({ "passed a" }, read(text))
@@ -96,12 +105,25 @@ describe("a TAP report", function()
     assert.same(wanted, read(table.concat(lines, "\r\n\r\n")))
   end)
 
+  it("takes no part of a name for a directive or a number, and no noise for a test", function()
+    assert.same(
+      { "failed Lexer#skip_space", "passed a.html#todo", "passed 3rd", "skipped 4", "skipped e" },
+      read "not ok 2 - Lexer#skip_space\nok 1 a.html#todo\nok 3rd\n\tok then\n1..3 are odd\n\z
+        ok 4 #SkIp\nnot ok 5 - e # TODOs\n1..5 # all\n"
+    )
+  end)
+
   it("is refused unless it is whole", function()
     for _, text in ipairs {
       "ok 1\n",
       "1..2\nok 1\n",
       "1..200001\n" .. ("ok\n"):rep(200001),
       "1..1\nok 1\nok 2\n",
+      "1..2\nok 1\nok 3\n",
+      "1..1\nok 0\n",
+      "ok 1\n1..2\nok 2\n",
+      "1..1\nok 1\nBAIL OUT!\n",
+      "1..1\nok 1\n    1..2\n    ok 1\n",
       "1..1\nok 1\n1..1\n",
       "1..1\nok 1\nBail out! no database\n",
       "1..1\n    1..2\n    ok 1\nok 1\n",
