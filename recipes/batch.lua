@@ -18,6 +18,7 @@ return cordon.recipe {
     "cordon batch check.run answers.jsonl --results results.jsonl --suite suite --resume",
     "cordon batch verify findings.jsonl --results results.jsonl --slurm --sbatch=--time=60",
   },
+  trusts_caller = "its lines can name any file and any sandbox option",
   input = {
     { "recipe", positional = true, required = true, help = "a name such as check.run, or a file" },
     {

@@ -15,7 +15,13 @@ return cordon.recipe {
     "cordon check run --suite suite --workspace submission --sign my.key --receipt verdict.json",
   },
   input = cordon.check.inputs {
-    { "suite", type = "path", placeholder = "SUITE", help = "what `cordon check pin` made" },
+    {
+      "suite",
+      type = "path",
+      placeholder = "SUITE",
+      help = "what `cordon check pin` made",
+      trusts_caller = "a suite sets sandbox options",
+    },
     { "workspace", type = "path", placeholder = "DIR", help = "the candidate's directory" },
     {
       "attempt",

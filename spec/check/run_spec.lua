@@ -314,6 +314,19 @@ describe("many checks", function()
     assert.not_equal(results[1].manifest, expect("pass passed", input).manifest)
   end)
 
+  it("do not wait for one that ran out of memory as it took its turn", function()
+    local shelf, task = require "cordon.internal.check.shelf", cordon.task
+    local suite, defer = scene.suite(), task.defer
+    support.defer(shelf.clear)
+    function task.defer()
+      task.defer = defer
+      error("not enough memory", 0)
+    end
+    assert.same({ false, "not enough memory" }, { pcall(shelf.open, suite) })
+    local loan <close> = assert(task.deadline(20, shelf.open, suite))
+    assert.equal(suite, loan.suite.root)
+  end)
+
   it("prove again when the reference changes", function()
     local reference = support.tree(RIGHT)
     local input = {

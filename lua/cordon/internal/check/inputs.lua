@@ -24,7 +24,12 @@ return {
     placeholder = "PATH",
     help = "the absolute path at which the candidate appears",
   },
-  { "path", placeholder = "PATH", help = "the command's PATH; yours by default" },
+  {
+    "path",
+    placeholder = "PATH",
+    help = "the command's PATH; yours by default",
+    trusts_caller = "each directory on it becomes readable",
+  },
   { "exclude", repeated = true, placeholder = "GLOB", help = "leave out of tests and candidate" },
   { "report", placeholder = "junit|tap", help = "judge by the report written to {report}" },
   { "expect_test", repeated = true, placeholder = "NAME", help = "a test that must be passed" },

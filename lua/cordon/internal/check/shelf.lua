@@ -30,6 +30,9 @@ Shelf.__index = Shelf
 
 local MOST_SUITES, MOST_BYTES = 256, 1 << 30
 
+-- To wake those who wait takes memory, which may be refused. So they look again by themselves.
+local PATIENCE = 1
+
 local shelves = setmetatable({}, { __mode = "k" })
 
 local function outermost()
@@ -91,14 +94,14 @@ local function borrow(key, make)
     or setmetatable({ loans = {}, busy = {}, count = 0, bytes = 0, clock = 0 }, Shelf)
   shelves[scope] = self
   while self.busy[key] do
-    self.busy[key]:wait()
+    task.deadline(PATIENCE, self.busy[key].wait, self.busy[key])
   end
   local turn = task.event()
-  self.busy[key] = turn
   local _ <close> = task.defer(function()
     self.busy[key] = nil
     turn:set()
   end)
+  self.busy[key] = turn
   local loan = self.loans[key]
   if loan and not loan.is_current() then
     drop(self, loan)
