@@ -5,7 +5,8 @@ describe("cordon.units", function()
     for text, seconds in pairs { ["300ms"] = 0.3, [" 2 M "] = 120, [".5h"] = 1800, ["7"] = 7 } do
       assert.equal(seconds, units.duration(text))
     end
-    for text, bytes in pairs { ["1.5K"] = 1536, ["2 MiB"] = 2 << 20, ["1gb"] = 1 << 30, ["3B"] = 3 } do
+    local sizes = { ["1.5K"] = 1536, ["2 MiB"] = 2 << 20, ["1gb"] = 1 << 30, ["3B"] = 3 }
+    for text, bytes in pairs(sizes) do
       assert.equal(bytes, units.size(text))
     end
     for _, wrong in ipairs { "", "-1", "1,5", "1e3", "1m30s", "soon", 0 / 0, -1, true } do

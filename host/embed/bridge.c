@@ -2,6 +2,14 @@
 
 #include "embed/embed.h"
 #include "runtime/bind.h"
+#include "runtime/work.h"
+
+#include <string.h>
+
+enum {
+    WRITE_PIECE = 64 << 10,
+    SLOW_TO_FREE = 1 << 20
+};
 
 static cd_embed *embed_of(lua_State *L) {
     return cd_host_of(L)->embed;
@@ -35,10 +43,17 @@ static int next_order(lua_State *L) {
     lua_pushstring(L, order->verb);
     lua_pushinteger(L, (lua_Integer)order->handle);
     lua_pushlstring(L, order->bytes, order->name_length);
-    lua_pushlstring(L, order->bytes + order->name_length, order->data_length);
+    size_t length = order->data_length - order->taken;
+    if (length > WRITE_PIECE && strcmp(order->verb, "write") == 0)
+        length = WRITE_PIECE;
+    lua_pushlstring(L, order->bytes + order->name_length + order->taken, length);
     lua_pushinteger(L, (lua_Integer)order->service);
-    embed->first = order->next;
-    cd_free(&embed->heap, order);
+    order->taken += length;
+    if (order->taken == order->data_length) {
+        embed->first = order->next;
+        if (order->data_length < SLOW_TO_FREE || !cd_work_free_later(cd_host_of(L), order))
+            cd_free(&embed->heap, order);
+    }
     return 5;
 }
 
@@ -65,8 +80,11 @@ static int tell(lua_State *L) {
     const char *kind = luaL_checkstring(L, 2), *data = luaL_checklstring(L, 3, &length);
     const cd_slot *slot = slot_of(L);
     bool is_watched = slot && slot->watch && cd_embed_may_call(embed_of(L));
-    if (is_watched)
+    if (is_watched) {
+        cd_embed_swap_locale(embed_of(L));
         slot->watch(slot->watch_user, kind, data, length);
+        cd_embed_swap_locale(embed_of(L));
+    }
     lua_pushboolean(L, is_watched);
     return 1;
 }
@@ -98,7 +116,9 @@ static int ask(lua_State *L) {
     cordon_request request = cd_slot_take(embed, false);
     if (!request)
         return luaL_error(L, "not enough memory");
+    cd_embed_swap_locale(embed);
     function->call(function->user, request, mod, json, length);
+    cd_embed_swap_locale(embed);
     lua_pushinteger(L, (lua_Integer)request);
     return 1;
 }

@@ -12,12 +12,19 @@ typedef struct console {
     char line[4096]; /* a longer one is logged in pieces */
 } console;
 
+void cd_embed_log(cd_embed *embed, const char *line, size_t length) {
+    if (!embed->log || !cd_embed_may_call(embed))
+        return;
+    cd_embed_swap_locale(embed);
+    embed->log(embed->log_user, line, length);
+    cd_embed_swap_locale(embed);
+}
+
 static void log_line(console *self) {
     size_t length = self->length;
     self->line[length] = '\0';
     self->length = 0;
-    if (self->embed->log && cd_embed_may_call(self->embed))
-        self->embed->log(self->embed->log_user, self->line, length);
+    cd_embed_log(self->embed, self->line, length);
 }
 
 static ssize_t write_bytes(void *cookie, const char *bytes, size_t length) {

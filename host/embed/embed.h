@@ -8,6 +8,7 @@
 #define CD_EMBED_EMBED_H
 
 #include "runtime/host.h"
+#include "runtime/locale.h"
 
 /* A job or a request. Its handle has `serial` in the high half and its index in the low. */
 typedef struct cd_slot {
@@ -27,6 +28,7 @@ typedef struct cd_order {
     const char *verb;
     uint64_t handle, service;
     size_t name_length, data_length;
+    size_t taken; /* of the data of a write, which Lua gets in pieces */
     char bytes[]; /* the name, then the data */
 } cd_order;
 
@@ -47,6 +49,7 @@ typedef struct cd_embed {
     cd_order *first, *last;
     cd_function *functions;
     cd_wake wake;
+    locale_t other_locale; /* cordon's while the embedder's code runs, and the other way round */
     int jobs, exit_status;
     bool stepping, closing;
 } cd_embed;
@@ -66,6 +69,14 @@ cd_function *cd_function_find(const cd_embed *embed, const char *name);
 static inline bool cd_embed_may_call(const cd_embed *embed) {
     return embed->stepping && !embed->closing;
 }
+
+/* Comes before and after whatever runs Lua, and each callback that is made meanwhile. */
+static inline void cd_embed_swap_locale(cd_embed *embed) {
+    embed->other_locale = uselocale(embed->other_locale);
+}
+
+/* `line` must be followed by a NUL. */
+void cd_embed_log(cd_embed *embed, const char *line, size_t length);
 
 /* Pushes the table through which Lua takes orders and makes callbacks. */
 void cd_embed_push_bridge(lua_State *L);

@@ -20,8 +20,9 @@ const char *cordon_version(void) {
 
 /* A field of a later release that is set asks for something that this one would leave undone. */
 static bool read_desc(const cordon_desc *given, cordon_desc *desc) {
-    if (!given)
-        return true;
+    const size_t largest = 4096; /* more is the size of a struct that was never initialised */
+    if (!given || given->size > largest)
+        return !given;
     /* With no size, every other field must be zero too: one that is set would go unheeded. */
     size_t known = given->size < sizeof *desc ? given->size : sizeof *desc;
     size_t end = given->size ? given->size : offsetof(cordon_desc, private_dir) + sizeof(char *);
@@ -114,7 +115,11 @@ cordon_host *cordon_open(const cordon_desc *given) {
     host->slab.free_later = cd_work_free_later;
     host->slab.user = host;
     host->slab.brittle = true;
-    if (!cd_host_protect(host, start_lua_side, &desc)) {
+    embed->other_locale = cd_plain_locale();
+    cd_embed_swap_locale(embed);
+    bool started = cd_host_protect(host, start_lua_side, &desc);
+    cd_embed_swap_locale(embed);
+    if (!started) {
         cordon_close(host);
         errno = ENOMEM;
         return NULL;
@@ -143,7 +148,9 @@ void cordon_close(cordon_host *host) {
     embed->closing = true;
     if (embed->stepping)
         return;
+    cd_embed_swap_locale(embed);
     cd_host_close(host);
+    cd_embed_swap_locale(embed);
     free_embed(embed);
 }
 
@@ -153,8 +160,8 @@ static void fail_every_job(cordon_host *host) {
                                "\"the host has failed, as when memory runs out: close it\"}}";
     const int no_verdict = 3;
     cd_embed *embed = host->embed;
-    if (embed->jobs > 0 && embed->log && cd_embed_may_call(embed))
-        embed->log(embed->log_user, host->fault, strlen(host->fault));
+    if (embed->jobs > 0)
+        cd_embed_log(embed, host->fault, strlen(host->fault));
     for (uint32_t i = 0; embed->jobs > 0 && i < embed->slot_count; i++)
         if (embed->slots[i].is_job)
             cd_slot_finish(embed, &embed->slots[i], no_verdict, json, sizeof json - 1);
@@ -165,9 +172,11 @@ int cordon_step(cordon_host *host, int64_t budget_us) {
     if (embed->stepping)
         return embed->jobs;
     embed->stepping = true;
+    cd_embed_swap_locale(embed);
     cd_host_step(host, budget_us);
     if (host->fault[0])
         fail_every_job(host);
+    cd_embed_swap_locale(embed);
     embed->stepping = false;
     if (!embed->closing)
         return embed->jobs;

@@ -18,7 +18,7 @@ static cd_order *give_order(cordon_host *host, const char *verb, uint64_t handle
     cd_order *order = cd_resize(&embed->heap, NULL, sizeof *order + name_length + length);
     if (!order)
         return NULL;
-    *order = (cd_order){NULL, verb, handle, 0, name_length, length};
+    *order = (cd_order){NULL, verb, handle, 0, name_length, length, 0};
     if (name_length)
         memcpy(order->bytes, name, name_length);
     if (length)

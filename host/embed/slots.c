@@ -46,7 +46,9 @@ void cd_slot_finish(cd_embed *embed, cd_slot *slot, int status, const char *json
     cd_slot_release(embed, slot);
     if (job.done && cd_embed_may_call(embed)) {
         embed->exit_status = status;
+        cd_embed_swap_locale(embed);
         job.done(job.done_user, json, length);
+        cd_embed_swap_locale(embed);
         embed->exit_status = -1;
     }
 }

@@ -23,7 +23,8 @@ typedef struct cordon_host cordon_host;
 typedef uint64_t cordon_job;
 typedef uint64_t cordon_request;
 
-/* Zero means the default for every field but `size`, which must be `sizeof(cordon_desc)`. */
+/* Zero means the default for every field but `size`, which must be `sizeof(cordon_desc)`. A later
+ * release only adds fields at the end, each as wide as a pointer, so there is never padding. */
 typedef struct cordon_desc {
     size_t size;
     /* As realloc, except that size 0 frees. It is called from cordon's worker threads too. */

@@ -3,6 +3,7 @@
 #include "runtime/pool.h"
 
 #include "base/thread.h"
+#include "runtime/locale.h"
 
 #include <errno.h>
 
@@ -16,6 +17,7 @@ void cd_pool_init(cd_pool *pool, void (*notify)(void *user), void *user) {
 static void *serve(void *argument) {
     struct cd_pool_thread *self = argument;
     cd_pool *pool = self->pool;
+    uselocale(cd_plain_locale());
     pthread_mutex_lock(&pool->lock);
     while (pool->first || !pool->stopping) {
         cd_pool_item *item = pool->first;

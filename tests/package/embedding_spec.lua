@@ -46,6 +46,14 @@ describe("the installed library", function()
     assert.equal("luaopen_cordon\n", symbols("-D", "lua/5.4/cordon.so"))
   end)
 
+  it("serves a program that was compiled against the first release's header", function()
+    assert.matches("soname: [libcordon.so.1]", shell "readelf -d $P/lib/libcordon.so", 1, true)
+    local source = support.source_dir .. "/tests/fixtures/formats/embedder-1.c"
+    shell(("cc -Werror -fsyntax-only -DCHECK_HEADER -I$P/include '%s'"):format(source))
+    local build = "cc -o first '%s' -L$P/lib -lcordon && ./first"
+    assert.matches('"stdout":"first\\n"', shell(build:format(source)))
+  end)
+
   it("has no globals, and no call that prints, exits or handles a signal", function()
     local variables = "objdump -t %s | awk '/ O / && $4 ~ /^\\.t?(data|bss)/ "
       .. "&& $4 !~ /rel\\.ro/ { print $NF }'"

@@ -107,6 +107,24 @@ static void a_large_result_is_the_same_json(void **state) {
     assert_has(run("run", quoted("{'argv':['seq','50000']}")), "\"signal\":null");
 }
 
+static void *refuse_huge(void *user, void *block, size_t size) {
+    (void)user;
+    if (size > 0)
+        return size < 4 << 20 ? realloc(block, size) : NULL;
+    free(block);
+    return NULL;
+}
+
+static void a_huge_block_that_is_refused_costs_only_its_job(void **state) {
+    (void)state;
+    desc.allocate = refuse_huge;
+    cordon_host *other = cordon_open(&desc);
+    put_recipe("local text = ('x'):rep(3e6) return { length = #(text .. text) }");
+    assert_has(run_on(other, "own", NULL), "not enough memory");
+    assert_has(run_on(other, "run", quoted("{'argv':['echo','well']}")), "well");
+    cordon_close(other);
+}
+
 static atomic_int huge_in_steps, huge_elsewhere;
 
 static void *count_huge(void *user, void *block, size_t size) {
@@ -119,7 +137,7 @@ static void *count_huge(void *user, void *block, size_t size) {
     return NULL;
 }
 
-static void no_step_makes_moves_or_frees_a_long_output(void **state) {
+static void no_step_makes_moves_or_frees_a_long_stream(void **state) {
     (void)state;
     desc.allocate = count_huge;
     cordon_host *other = cordon_open(&desc);
@@ -128,6 +146,13 @@ static void no_step_makes_moves_or_frees_a_long_output(void **state) {
         assert_has(job, "\"stdout\":\"1\\n2\\n");
         assert_has(job, "\\n499999\\n500000\\n\"");
     }
+    record *count = new_record(other);
+    const char *json = quoted("{'argv':['wc','-c'],'stdin':true}");
+    cordon_job job = cordon_start(other, "run", json, on_done, count);
+    static char input[3000000];
+    cordon_write(other, job, input, sizeof input);
+    cordon_end_input(other, job);
+    assert_has(finish(count), "\"stdout\":\"3000000\\n\"");
     /* Two strings were made for each job, and the collector has come to some of them. */
     assert_true(huge_elsewhere > 2 * 5);
     assert_int_equal(0, huge_in_steps);
@@ -288,6 +313,8 @@ static void the_descriptor_struct_may_be_older_or_newer(void **state) {
     newer.later = &newer;
     assert_null(cordon_open(&newer.known));
     assert_int_equal(EINVAL, errno);
+    newer.known.size = SIZE_MAX - 7;
+    assert_null(cordon_open(&newer.known));
     newer.known.size = 0;
     assert_null(cordon_open(&newer.known));
 
@@ -307,12 +334,13 @@ int main(void) {
         TEST(a_job_converses_through_its_streams),
         TEST(progress_and_notices_reach_the_watcher_or_the_log),
         TEST(a_large_result_is_the_same_json),
-        TEST(no_step_makes_moves_or_frees_a_long_output),
+        TEST(no_step_makes_moves_or_frees_a_long_stream),
         TEST(a_dialog_approves_in_a_later_frame),
         TEST(a_recipe_calls_a_function_and_has_the_plugin_path),
         TEST(an_mcp_connection_serves_many_calls),
         TEST(mods_get_events_call_functions_and_reload),
         TEST(a_callback_may_start_step_and_close),
+        TEST(a_huge_block_that_is_refused_costs_only_its_job),
         TEST(the_descriptor_struct_may_be_older_or_newer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

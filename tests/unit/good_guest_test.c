@@ -4,8 +4,10 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <locale.h>
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -175,6 +177,39 @@ static void no_sandbox_reads_the_embedders_memory_or_descriptors(void **state) {
     assert_has(landlock, "\"stdout\":\"\"");
 }
 
+static void use_a_decimal_comma(void) {
+    put("charmap", "<code_set_name> TINY\n<escape_char> /\nCHARMAP\n<U002C> /x2c\nEND CHARMAP\n");
+    put("source", "LC_NUMERIC\ndecimal_point \"<U002C>\"\nthousands_sep \"\"\ngrouping -1\n"
+                  "END LC_NUMERIC\n");
+    char *argv[] = {"localedef", "--quiet", "-cf./charmap", "-i./source", "./comma", NULL};
+    pid_t child;
+    assert_int_equal(0, posix_spawnp(&child, argv[0], NULL, NULL, argv, environ));
+    assert_int_equal(child, waitpid(child, NULL, 0));
+    setenv("LOCPATH", scratch, 1);
+    assert_non_null(setlocale(LC_NUMERIC, "comma"));
+    unsetenv("LOCPATH");
+}
+
+static void note_half(void *user, const char *json, size_t length) {
+    char half[8];
+    note(user, half, (size_t)snprintf(half, sizeof half, "%.1f", 0.5));
+    on_done(user, json, length);
+}
+
+static void its_locale_holds_in_its_callbacks_and_not_in_lua(void **state) {
+    (void)state;
+    use_a_decimal_comma();
+    put_recipe("print 'out and back' return { half = ('%.1f'):format(0.5) }");
+    record *job = new_record(host);
+    cordon_start(host, "own", NULL, note_half, job);
+    finish(job);
+    char after[8];
+    snprintf(after, sizeof after, "%.1f", 0.5);
+    setlocale(LC_NUMERIC, "C");
+    assert_string_equal(text_of(job), "0,5{\"half\":\"0.5\"}");
+    assert_string_equal(after, "0,5");
+}
+
 static atomic_long live_blocks, allowance;
 
 static void *counting(void *user, void *block, size_t size) {
@@ -238,6 +273,7 @@ int main(void) {
         TEST(a_recipe_can_neither_print_nor_exit),
         TEST(it_works_with_the_standard_descriptors_closed),
         TEST(no_sandbox_reads_the_embedders_memory_or_descriptors),
+        TEST(its_locale_holds_in_its_callbacks_and_not_in_lua),
         TEST(its_allocator_gets_all_back_even_after_refusing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
