@@ -1,5 +1,5 @@
 local cordon = require "cordon"
-local flags = require "cordon.cli.flags"
+local flags = require "cordon.internal.recipe.flags"
 local json = require "cordon.json"
 local recipes = require "cordon.internal.recipe"
 local support = require "support"

@@ -28,7 +28,9 @@ static int width(lua_State *L) {
     return 1;
 }
 
+/* What was typed before a question was shown is no answer to it. */
 static int open_input(lua_State *L) {
+    tcflush(STDIN_FILENO, TCIFLUSH);
     cd_descriptor *input = cd_descriptor_new(L);
     input->shared = true;
     input->fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);

@@ -2,15 +2,14 @@
 
 #include "cli/hurry.h"
 #include "cli/signals.h"
+#include "cli/standard.h"
 #include "runtime/bind.h"
 #include "runtime/descriptor.h"
 #include "runtime/modules.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
     EXIT_OWN_FAILURE = 125
@@ -70,15 +69,6 @@ static int start(lua_State *L) {
     return 0;
 }
 
-/* With one of the three closed, the next file opened would be taken for it. */
-static bool fill_standard_descriptors(void) {
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        /* NOLINTNEXTLINE(android-cloexec-open): these three are meant to be inherited */
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
-            return false;
-    return true;
-}
-
 /* A command to confine follows "--", or lies pinned in the directory that follows "--suite". */
 static bool names_a_command(char **argv) {
     while (*argv && strcmp(*argv, "--") != 0 && strcmp(*argv, "--suite") != 0)
@@ -87,7 +77,7 @@ static bool names_a_command(char **argv) {
 }
 
 static cordon_host *open_host(char **argv) {
-    if (!fill_standard_descriptors())
+    if (!cd_standard_prepare())
         return NULL;
     cd_launcher launcher = names_a_command(argv) ? cd_hurry_launcher(argv) : CD_LAUNCHER_NONE;
     cordon_host *host = cd_host_open(NULL, NULL);

@@ -29,7 +29,7 @@ local function check_point(point)
 end
 
 local function roots()
-  local found = require "cordon.internal.plugin_directories"()
+  local found = require("cordon.internal.search_path").plugins()
   found[#found + 1] = BUNDLE
   return found
 end
@@ -45,10 +45,10 @@ local function compile(path)
   if not path:find "^/" then
     return core.load_bundled(path)
   end
-  local files = require "cordon.internal.recipe.files"
-  local source, problem = files.read(path, path)
+  local lua_file = require "cordon.internal.lua_file"
+  local source, problem = lua_file.read(path, path)
   if source then
-    return files.compile(source)
+    return lua_file.compile(source)
   end
   return nil, not errors.is(problem, "not_found") and problem or nil
 end

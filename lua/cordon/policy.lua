@@ -138,7 +138,7 @@ local function try_examples(rule, key, report)
         place = ("%s.%s[%d]"):format(rule.place, key, number),
         rule = rule.text,
         argv = argv,
-        message = form:format(rule.text, require("cordon.internal.policy.observation").quote(argv)),
+        message = form:format(rule.text, require("cordon.internal.quote").line(argv)),
       })
     end
   end

@@ -238,6 +238,24 @@ describe("the end of a recipe", function()
     local result = support.run { "sh", "-c", '"$0" list --json >/dev/full', support.program }
     assert.equal(3, result.code)
     assert.matches("cannot write to stdout: No space", result.stderr)
+    result = support.run { "sh", "-c", '"$0" list >&-', support.program }
+    assert.equal(3, result.code)
+    assert.matches("cannot write to stdout: Bad file", result.stderr)
+  end)
+
+  it("is whole in a pipe that does not block, however slow its reader", function()
+    local reader = [[
+import os, select, subprocess, sys, time
+out, into = os.pipe2(os.O_NONBLOCK)
+os.set_blocking(out, True)
+child = subprocess.Popen(sys.argv[1:], stdout=into)
+while select.select([], [into], [], 0)[1] and child.poll() is None:
+    time.sleep(0.005)
+os.close(into)
+print(len(os.fdopen(out, "rb").read()), child.wait())]]
+    local path = running 'return { a = ("x"):rep(1000000) }'
+    local argv = { support.need "python3", "-c", reader, support.program, path, "--json" }
+    assert.equal("1000009 0\n", support.output(argv))
   end)
 end)
 
@@ -249,6 +267,20 @@ describe("a plain script", function()
   it("gets its arguments untouched", function()
     local result = script('print(arg[0]:match "s.lua$", #arg, ...)', "--help", "--", "--json")
     assert.same({ 0, "s.lua\t3\t--help\t--\t--json\n" }, { result.code, result.stdout })
+  end)
+
+  it("stops at the first line that cannot be printed", function()
+    local text = 'for line = 1, 1e6 do print(line) end io.stderr:write "went on"'
+    local path = support.write(support.tmpdir() .. "/s.lua", text)
+    local function shell(line)
+      local result = support.run { "bash", "-o", "pipefail", "-c", line, support.program, path }
+      return { result.code, result.stdout, result.stderr }
+    end
+    assert.same({ 141, "1\n", "" }, shell '"$0" "$1" | head -1')
+    assert.same(
+      { 3, "", "cordon: cannot write to stdout: No space left on device\n" },
+      shell '"$0" "$1" >/dev/full'
+    )
   end)
 
   it("exits by what it returns", function()

@@ -124,6 +124,25 @@ describe("a question", function()
     assert.matches("Password: \r\nName: Ada\r\nname: Ada\r\nsure: true\r\nword: 7", screen)
   end)
 
+  it("is not answered by what was typed before it was shown", function()
+    local path = running 'return { sure = cordon.report.confirm "Sure?" }'
+    local line = 'read -r _; exec "$0" "$1"'
+    local child = support.start { "sh", "-c", line, support.program, path, terminal = true }
+    child:write "go\ny\n"
+    child:expect "Sure%?"
+    child:write "n\n"
+    assert.matches("sure:.* false", child:wait().stdout)
+  end)
+
+  it("is answered on a terminal that was left raw", function()
+    local path = running 'return { sure = cordon.report.confirm "Sure?" }'
+    local line = 'stty raw; exec "$0" "$1"'
+    local child = support.start { "sh", "-c", line, support.program, path, terminal = true }
+    child:expect "Sure%?"
+    child:write "y\r"
+    assert.matches("sure:.* true", child:wait().stdout)
+  end)
+
   it("gets nil without a terminal, whatever stdin holds", function()
     assert.equal("word: 0\n", support.cordon({ running(ASK), stdin = "y\ny\ny\n" }).stdout)
   end)

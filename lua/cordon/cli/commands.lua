@@ -2,13 +2,13 @@
 -- These come last in the search, so a user's recipe of the same name wins.
 
 local catalog = require "cordon.internal.recipe.catalog"
-local cli = require "cordon.cli"
 local complaints = require "cordon.internal.recipe.complaints"
 local cordon = require "cordon"
 local ending = require "cordon.cli.ending"
 local errors = require "cordon.errors"
 local help = require "cordon.cli.help"
-local mistakes = require "cordon.cli.mistakes"
+local lookup = require "cordon.internal.recipe.lookup"
+local mistakes = require "cordon.internal.recipe.mistakes"
 local recipes = require "cordon.internal.recipe"
 local usage = require "cordon.cli.usage"
 
@@ -37,7 +37,7 @@ end
 
 -- The longest run of leading words that starts some recipes' names, and the word after it.
 local function group_of(words)
-  local names, group, next_word = catalog.names(), nil, words[1]
+  local names, group, next_word = lookup.names(), nil, words[1]
   for index, word in ipairs(words) do
     local prefix, found = (group and group .. "." or "") .. word .. ".", false
     for _, name in ipairs(names) do
@@ -54,7 +54,7 @@ end
 local function unknown_command(group, word)
   local prefix, names =
     group and group .. "." or "", group and {} or { table.unpack(BUILT_IN_ORDER) }
-  for _, name in ipairs(catalog.names()) do
+  for _, name in ipairs(lookup.names()) do
     names[#names + 1] = name:sub(1, #prefix) == prefix and spoken(name:sub(#prefix + 1)) or nil
   end
   local hint = complaints.nearest(spoken(word), names, "`cordon " .. spoken(prefix) .. "%s`")
@@ -86,7 +86,7 @@ local function topic_of(words)
   if not words[1] then
     return { entries = catalog.list() }
   end
-  local source, problem = cli.resolve(words)
+  local source, problem = lookup.leading(words)
   if source then
     local recipe, faulty = catalog.inspect(source)
     if recipe or faulty then
@@ -223,13 +223,14 @@ local function show_version(command)
   return 0
 end
 
+--- Gives the built-in recipe that the first word names, or else answers and gives the exit status.
 ---@param command cordon.cli.Command
----@return integer? status, cordon.Error?
+---@return cordon.Recipe|integer|nil, cordon.Error?
 function commands.dispatch(command)
   local words = command.words
   local name = ALIASES[words[1]] or words[1]
   if built_in[name] then
-    return cli.run(command, built_in[name], 2)
+    return built_in[name]
   elseif VERSION[name] then
     return show_version(command)
   end

@@ -4,9 +4,9 @@
 -- word, a tab and a description.
 
 local catalog = require "cordon.internal.recipe.catalog"
-local cli = require "cordon.cli"
 local complaints = require "cordon.internal.recipe.complaints"
-local flags = require "cordon.cli.flags"
+local flags = require "cordon.internal.recipe.flags"
+local lookup = require "cordon.internal.recipe.lookup"
 local text = require "cordon.cli.text"
 
 local completion = {}
@@ -27,7 +27,7 @@ end
 local function complete_name(words, current, built_in)
   local prefix = words[1] and table.concat(words, ".") .. "." or ""
   local candidates, seen = {}, {}
-  for _, name in ipairs(catalog.names()) do
+  for _, name in ipairs(lookup.names()) do
     local word, deeper = name:sub(#prefix + 1):match "^([^.]+)(%.?)"
     if name:sub(1, #prefix + #current) == prefix .. current and not seen[word] then
       local about = deeper == "" and catalog.summary(catalog.entry(name)) or word .. " commands"
@@ -82,7 +82,7 @@ end
 local function recipe_of(words)
   local source, _, first = nil, nil, nil
   if words[1] and not words[1]:find "%.lua$" then
-    source, _, first = cli.resolve(words)
+    source, _, first = lookup.leading(words)
   end
   return source and catalog.inspect(source), first
 end
@@ -132,7 +132,7 @@ local function complete_recipe(recipe, words, first, current)
     return complete_flag(recipes, current)
   elseif gatherer_of(recipe, input) then
     local candidates = {}
-    for index, name in ipairs(catalog.names()) do
+    for index, name in ipairs(lookup.names()) do
       candidates[index] = { name }
     end
     return current:find "^[./~]" and FILES or offer(candidates, current)

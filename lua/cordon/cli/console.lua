@@ -12,7 +12,8 @@ local COLOURS = { good = "32", bad = "1;31", warn = "33", dim = "2", bold = "1" 
 ---@field file file*
 ---@field terminal boolean takes control sequences
 ---@field colour boolean
----@field failure? { message: string, number: integer } of the first write that failed
+---@field failure? cordon.Error of the first write that failed
+---@field abandoned? boolean its reader has gone
 
 local function open(file, fd)
   local terminal = core.is_terminal(fd) and os.getenv "TERM" ~= "dumb"
@@ -32,7 +33,8 @@ local has_status = false
 
 local function record(stream, ok, message, number)
   if not ok and not stream.failure then
-    stream.failure = { message = message, number = number }
+    stream.failure = require("cordon.errors").new("io_error", "cannot write to stdout: " .. message)
+    stream.abandoned = number == EPIPE
   end
 end
 
@@ -55,6 +57,22 @@ function console.write(stream, bytes)
   record(stream, stream.file:write(bytes))
 end
 
+--- Replaces `print`. Lua's own ignores a failure, and a loop of it would outlast its reader.
+---@param stream cordon.cli.Stream
+function console.take_print(stream)
+  rawset(_G, "print", function(...)
+    local parts = table.pack(...)
+    for index = 1, parts.n do
+      parts[index] = tostring(parts[index])
+    end
+    console.write(stream, table.concat(parts, "\t") .. "\n")
+    record(stream, stream.file:flush())
+    if stream == console.stdout and stream.failure then
+      error(stream.failure, 0)
+    end
+  end)
+end
+
 ---@param stream cordon.cli.Stream
 ---@param style? string
 ---@param text string
@@ -71,7 +89,8 @@ end
 ---@param message string
 ---@param style? string of the prefix
 function console.say(prefix, message, style)
-  local text = require("cordon.cli.text").escape(message:gsub("\n+$", ""), true):gsub("\n", "\n  ")
+  local text =
+    require("cordon.cli.text").escape(message:match "^.*[^\n]" or "", true):gsub("\n", "\n  ")
   console.write(console.stderr, console.paint(console.stderr, style, prefix) .. text .. "\n")
 end
 
@@ -82,10 +101,10 @@ function console.finish(command)
   console.status()
   record(console.stdout, io.stdout:flush())
   local failure = console.stdout.failure
-  if failure and failure.number == EPIPE then
+  if console.stdout.abandoned then
     return 128 + SIGPIPE
   elseif failure then
-    console.say("cordon: ", "cannot write to stdout: " .. failure.message, "bad")
+    console.say("cordon: ", failure.message, "bad")
     return command.recipe and command.recipe.passthrough and 125 or 3
   end
 end

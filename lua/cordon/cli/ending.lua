@@ -24,13 +24,7 @@ end
 --- Keeps a recipe's stray `print` and `io.write` out of JSON and protocols.
 function ending.divert_print()
   io.output(io.stderr)
-  rawset(_G, "print", function(...)
-    local parts = table.pack(...)
-    for index = 1, parts.n do
-      parts[index] = tostring(parts[index])
-    end
-    console.write(console.stderr, table.concat(parts, "\t") .. "\n")
-  end)
+  console.take_print(console.stderr)
 end
 
 ---@param command cordon.cli.Command
@@ -69,7 +63,9 @@ end
 ---@return cordon.Error?
 function ending.with_usage_hint(recipe, problem)
   if problem and not problem.hint then
-    problem.hint = ("see `%s --help`"):format(require("cordon.cli.mistakes").command(recipe.name))
+    problem.hint = ("see `%s --help`"):format(
+      require("cordon.internal.recipe.mistakes").command(recipe.name)
+    )
   end
   return problem
 end
@@ -80,7 +76,9 @@ end
 ---@return integer
 function ending.failure(command, problem)
   local message, hint = tostring(problem.message), problem.hint and tostring(problem.hint)
-  if command.json and not command.owns_stdout then
+  if problem == console.stdout.failure then
+    return recipes.outcome(command.recipe, nil, problem) -- `console.finish` tells of it
+  elseif command.json and not command.owns_stdout then
     ending.json { error = { code = tostring(problem.code), message = message, hint = hint } }
   elseif not (command.signal and problem.code == "cancelled") then
     console.say("cordon: ", message, "bad")

@@ -2,7 +2,7 @@
 --
 -- Every `cordon run` pays for this file, so whatever else it might need is loaded on first use.
 
-local flags = require "cordon.cli.flags"
+local flags = require "cordon.internal.recipe.flags"
 local lookup = require "cordon.internal.recipe.lookup"
 local recipes = require "cordon.internal.recipe"
 local scheduler = require "cordon.internal.scheduler"
@@ -11,7 +11,7 @@ local signals = require "cordon.cli.signals"
 local cli = {}
 
 --- One command line, and what is known of it so far.
----@class cordon.cli.Command: cordon.cli.Switches
+---@class cordon.cli.Command: cordon.internal.Switches
 ---@field words string[]
 ---@field traces? table<string, string>
 ---@field recipe? cordon.Recipe
@@ -40,27 +40,6 @@ local function guess_switches(command)
   end
 end
 
---- The source that the leading words name, and the index of the first word after them.
----@param words string[]
----@return cordon.internal.Source?, cordon.Error?, integer?
-function cli.resolve(words)
-  if words[1] and words[1]:find "^[^-].*%.lua$" then
-    local source, problem = require("cordon.internal.recipe.files").read(words[1], words[1])
-    return source, problem, 2
-  end
-  local names, after, name = {}, {}, nil
-  for index, word in ipairs(words) do
-    name = name and name .. "." .. word or word
-    if not lookup.split(name) then
-      break
-    end
-    table.insert(names, 1, name)
-    after[name] = index + 1
-  end
-  local source, problem = lookup.first(names)
-  return source, problem, source and after[source.name]
-end
-
 local function read_input(command, recipe, first)
   local raw, problem = flags.read(recipe, command.words, first, command)
   if not raw then
@@ -70,12 +49,8 @@ local function read_input(command, recipe, first)
   return recipes.validate(recipe, raw, { flags = true })
 end
 
---- Runs a recipe on the words from `first` on.
----@param command cordon.cli.Command
----@param recipe cordon.Recipe
----@param first integer
----@return integer? status, cordon.Error?
-function cli.run(command, recipe, first)
+-- Runs a recipe on the words from `first` on. Gives the exit status, or nil and an error.
+local function run(command, recipe, first)
   command.recipe, command.owns_stdout = recipe, recipe.owns_stdout == true
   local input, problem, given = read_input(command, recipe, first)
   if command.help then
@@ -105,15 +80,19 @@ function cli.run(command, recipe, first)
 end
 
 local function dispatch(command)
-  local source, problem, first = cli.resolve(command.words)
+  local source, problem, first = lookup.leading(command.words)
+  local found = source and source.recipe ---@type any a recipe to run, or an exit status
   if problem then
     return nil, problem
   elseif not (source and first) then
-    return require("cordon.cli.commands").dispatch(command)
-  elseif source.recipe then
-    return cli.run(command, source.recipe, first)
+    found, problem = require("cordon.cli.commands").dispatch(command)
+  elseif not found then
+    found, problem = require("cordon.cli.script").run(command, source, first)
   end
-  return require("cordon.cli.script").run(command, source, first)
+  if recipes.is(found) then
+    return run(command, found, first or 2)
+  end
+  return found, problem
 end
 
 local function conclude(command, ok, status, problem)

@@ -1,6 +1,5 @@
 -- Writes man pages, in the `man` macros of roff, from the declarations.
 
-local catalog = require "cordon.internal.recipe.catalog"
 local cordon = require "cordon"
 local lookup = require "cordon.internal.recipe.lookup"
 local text = require "cordon.cli.text"
@@ -160,7 +159,7 @@ function manual.of_program(built_in)
   add(page, ".SH OPTIONS", "Every command takes these.")
   add_items(page, usage.COMMON)
   add(page, ".SH COMMANDS")
-  for _, name in ipairs(catalog.names { bundled = true }) do
+  for _, name in ipairs(lookup.names { bundled = true }) do
     add_command(page, assert(lookup.bundled(name)).recipe)
   end
   for _, entry in ipairs(built_in) do

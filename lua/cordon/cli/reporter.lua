@@ -59,8 +59,8 @@ local function read_line(keyboard)
     if not bytes or #line > LONGEST_ANSWER then
       return nil
     end
-  until line:sub(-1) == "\n"
-  return (line:gsub("\r?\n$", ""))
+  until bytes:find "[\r\n]" -- a terminal that was left raw sends a carriage return
+  return line:match "^[^\r\n]*"
 end
 
 ---@param question string

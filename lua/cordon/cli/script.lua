@@ -1,15 +1,16 @@
 -- Runs a user's Lua file, which turns out to be a recipe or a plain script.
 
+local console = require "cordon.cli.console"
 local files = require "cordon.internal.recipe.files"
 local recipes = require "cordon.internal.recipe"
 
 local script = {}
 
---- A script's status is the whole number that it returns, and 0 if it returns none.
+--- Gives the file's recipe, or a script's status: the whole number that it returns, or else 0.
 ---@param command cordon.cli.Command
 ---@param source cordon.internal.Source
 ---@param first integer the index of its first argument
----@return integer? status, cordon.Error?
+---@return cordon.Recipe|integer|nil, cordon.Error?
 function script.run(command, source, first)
   local chunk, problem = files.compile(source)
   if not chunk then
@@ -17,6 +18,8 @@ function script.run(command, source, first)
   end
   if command.json and files.declares_recipe(source) then
     require("cordon.cli.ending").divert_print()
+  else
+    console.take_print(console.stdout)
   end
   local words = command.words
   local arguments = table.move(words, first, #words, 1, { [-1] = words[0], [0] = source.path })
@@ -26,7 +29,7 @@ function script.run(command, source, first)
     return nil, files.failure(source, value)
   elseif recipes.is(value) then
     value.name = source.name
-    return require("cordon.cli").run(command, value, first)
+    return value
   elseif not value and failure ~= nil then
     local errors = require "cordon.errors"
     return nil,

@@ -1,7 +1,8 @@
 -- Describes a recipe's command line as plain data, for help, the manual and completion.
 
 local complaints = require "cordon.internal.recipe.complaints"
-local mistakes = require "cordon.cli.mistakes"
+local mistakes = require "cordon.internal.recipe.mistakes"
+local quote = require "cordon.internal.quote"
 local units = require "cordon.units"
 
 local usage = {}
@@ -17,7 +18,7 @@ usage.FORMS = {
 local PLACEHOLDERS = { string = "TEXT", integer = "N", number = "NUMBER" }
 
 usage.COMMON = {
-  { term = "--json", about = "print the result, or the failure, as one JSON object" },
+  { term = "--json", about = "print the result or failure as one JSON object" },
   { term = "-h, --help", about = "show this help" },
 }
 
@@ -48,7 +49,7 @@ local function show_value(input, value)
     local encodable, text = pcall(require("cordon.json").encode, value)
     return encodable and text or nil
   end
-  return type(value) ~= "function" and mistakes.shell_word(tostring(value)) or nil
+  return type(value) ~= "function" and quote.word(tostring(value)) or nil
 end
 
 --- An input's default as it would be typed.

@@ -1,4 +1,4 @@
--- Knows how a shell's own words can run a command, or set a variable, that its script does not show.
+-- Knows how a shell's own words can run a command or set a variable without showing it.
 
 local builtins = {}
 
@@ -24,8 +24,8 @@ local EVALUATORS = set [[
   sched vared zformat zparseopts zregexparse zstyle
 ]]
 
--- zsh and the Korn shells evaluate a number as arithmetic, which can assign and substitute. bash has
--- `wait -p NAME` and `jobs -x COMMAND`.
+-- zsh and the Korn shells evaluate a number as arithmetic, which can assign and substitute. bash
+-- has `wait -p NAME` and `jobs -x COMMAND`.
 local NUMERIC = set "exit return logout bye shift break continue ulimit wait jobs"
 local EVALUATING_TESTS = set "-v -R -t -eq -ne -lt -le -gt -ge"
 
@@ -48,9 +48,10 @@ local function printf_evaluates(argv)
   local format = argv[at] or ""
   local others = format:gsub("%%%%", ""):gsub("%%[%d.-]*[sb]", ""):find "%%"
   return format:find "^%-v"
-    or others and any(argv, at + 1, function(word)
-      return not word:find "^%-?[%d.]*$"
-    end)
+    or others
+      and any(argv, at + 1, function(word)
+        return not word:find "^%-?[%d.]*$"
+      end)
 end
 
 --- Whether a shell could run the value of this NAME=VALUE, as it does those of PS4 and RANDOM.

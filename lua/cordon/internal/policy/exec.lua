@@ -40,10 +40,6 @@ local function copy(list)
   return table.move(list, 1, #list, 1, {})
 end
 
-local function observation()
-  return require "cordon.internal.policy.observation"
-end
-
 local function redact()
   return require "cordon.internal.policy.redact"
 end
@@ -112,7 +108,7 @@ local function seek_approval(job)
   local asked, decision = job.argv, job.decision
   local answer = require("cordon.internal.policy.approval").seek(job.policy, job.approve, {
     argv = copy(asked),
-    command = observation().quote(asked),
+    command = require("cordon.internal.quote").line(asked),
     workspace = job.case.site.workspace,
     decision = judge.decide(job.case, job.policy.default),
   })
@@ -214,7 +210,7 @@ local function complete(job, result, failure)
   result.argv, result.requested = job.argv, job.requested
   result.decision, result.approval = job.decision, job.approval
   if not job.options.stdio then
-    result.observation = observation().of(result, {
+    result.observation = require("cordon.internal.policy.observation").of(result, {
       characters = job.options.max_observation or OBSERVATION_LENGTH,
       timeout = job.sandbox.timeout,
       failure = failure,

@@ -1,37 +1,17 @@
 -- Tells what became of a command, as text for a model's next turn.
 
+local quote = require "cordon.internal.quote"
 local scrub = require("cordon.core.encoding").scrub
 
 local observation = {}
 
 local COMMAND_LENGTH, MOST_HELD = 1000, 10
-local ESCAPES = { ["\n"] = "\\n", ["\t"] = "\\t", ["\r"] = "\\r", ["'"] = "\\'", ["\\"] = "\\\\" }
 local LIMITS = {
   cpu_time = "used up its CPU time",
   memory = "passed its memory limit",
   max_output = "passed its output limit",
   scratch = "filled its scratch space",
 }
-
-local function escape(byte)
-  return ESCAPES[byte] or ("\\x%02x"):format(byte:byte())
-end
-
---- An argv on one line, as bash would read it back.
----@param argv string[]
----@return string
-function observation.quote(argv)
-  local words = {}
-  for index, word in ipairs(argv) do
-    if word:find "%c" or not utf8.len(word) then
-      word = "$'" .. word:gsub("[%c'\\\x80-\xFF]", escape) .. "'"
-    elseif not word:find "^[%w_@%%+=:,./-]+$" then
-      word = "'" .. word:gsub("'", "'\\''") .. "'"
-    end
-    words[index] = word
-  end
-  return table.concat(words, " ")
-end
 
 -- Where each character starts, and then where the text ends. A stray byte is one character.
 local function starts_of(text)
@@ -112,8 +92,7 @@ local function add_changes(lines, result)
       lines[#lines + 1] = ("And %d more were not kept."):format(#result.held_back - MOST_HELD)
       break
     end
-    lines[#lines + 1] = "A change to a protected path was not kept: "
-      .. observation.quote { change.path }
+    lines[#lines + 1] = "A change to a protected path was not kept: " .. quote.line { change.path }
   end
 end
 
@@ -121,10 +100,10 @@ end
 ---@param options { characters: integer, timeout?: number, failure?: cordon.Error }
 ---@return string
 function observation.of(result, options)
-  local lines = { "$ " .. excerpt(observation.quote(result.argv), nil, 0, COMMAND_LENGTH) }
+  local lines = { "$ " .. excerpt(quote.line(result.argv), nil, 0, COMMAND_LENGTH) }
   if result.requested then
     lines[2] = "The approver ran this in place of: "
-      .. excerpt(observation.quote(result.requested), nil, 0, COMMAND_LENGTH)
+      .. excerpt(quote.line(result.requested), nil, 0, COMMAND_LENGTH)
   end
   lines[#lines + 1] = excerpt(headline(result, options.timeout), nil, 0, 4 * COMMAND_LENGTH)
   if options.failure then

@@ -36,7 +36,8 @@ end
 local function repeated_key(text)
   local open, at = {}, 0
   while true do
-    local from, mark = at + 1, nil
+    local from = at + 1
+    local mark
     at, mark = text:match("^[^{}=\"'[-]*()(.?)", from)
     if open[#open] and at - from >= 8 and text:sub(from, at):find "%f[%w_]function%f[^%w_]" then
       open[#open] = false

@@ -310,7 +310,7 @@ local function open_starter(name, argv)
   return not argv[1]:find "^[^/].*/script$" and inside or nil
 end
 
--- `-exec` may be the value of a test such as `-name`, so one inside a command may be the real start.
+-- `-exec` may be the value of a test such as `-name`, so the next one may be the real start.
 local function open_find(_, argv)
   local inside = { parts = {}, alters = true, needs = 1, hole = "{}", open_ended = true }
   local first

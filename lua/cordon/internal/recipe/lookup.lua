@@ -1,38 +1,18 @@
 -- Finds a recipe by name: a file, then the user's directories, then the bundle.
 
 local core = require "cordon.core.runtime"
-local task = require "cordon.task"
 
 local lookup = {}
 
 local bundled = {}
 
---- The most words in a recipe's name.
-lookup.DEPTH = 4
+local MOST_WORDS = 4
 
 local function files()
   return require "cordon.internal.recipe.files"
 end
 
---- The user's directories, in order. A relative one could lie in a workspace, so it is left out.
----@return string[]
-function lookup.directories()
-  local own = task.context().recipe_path
-  local entries = type(own) == "table" and table.move(own, 1, #own, 1, {}) or {}
-  local text = (type(own) == "string" and own or "")
-    .. ":"
-    .. (os.getenv "CORDON_RECIPE_PATH" or "")
-  for entry in text:gmatch "[^:]+" do
-    entries[#entries + 1] = entry
-  end
-  local directories = {}
-  for _, entry in ipairs(entries) do
-    if entry:sub(1, 1) == "/" then
-      directories[#directories + 1] = entry:gsub("/+$", "")
-    end
-  end
-  return directories
-end
+lookup.directories = require("cordon.internal.search_path").recipes
 
 --- The parts of a dotted name, or nil unless each could be a file's name.
 ---@param name string
@@ -45,7 +25,7 @@ function lookup.split(name)
     end
     parts[#parts + 1] = part
   end
-  return #parts <= lookup.DEPTH and parts or nil
+  return #parts <= MOST_WORDS and parts or nil
 end
 
 ---@class cordon.internal.Source
@@ -90,6 +70,71 @@ function lookup.first(names)
   end
 end
 
+--- The source that the leading words name, and the index of the first word after them.
+---@param words string[]
+---@return cordon.internal.Source?, cordon.Error?, integer?
+function lookup.leading(words)
+  if words[1] and words[1]:find "^[^-].*%.lua$" then
+    local source, problem = files().read(words[1], words[1])
+    return source, problem, 2
+  end
+  local names, after, name = {}, {}, nil
+  for index, word in ipairs(words) do
+    name = name and name .. "." .. word or word
+    if not lookup.split(name) then
+      break
+    end
+    table.insert(names, 1, name)
+    after[name] = index + 1
+  end
+  local source, problem = lookup.first(names)
+  return source, problem, source and after[source.name]
+end
+
+-- Links can make a directory endless, and the path may name one as large as a home.
+local MOST_ENTRIES = 20000
+
+local function scan(directory, prefix, depth, found)
+  local fs = require "cordon.fs"
+  for _, entry in ipairs(fs.list(directory .. "/") or {}) do
+    found.budget = found.budget - 1
+    local stem = entry:match "^([^.]+)%.lua$"
+    if found.budget < 0 then
+      return
+    elseif stem and lookup.split(stem) then
+      found.names[prefix .. stem] = true
+    elseif depth < MOST_WORDS and not entry:find(".", 1, true) and lookup.split(entry) then
+      scan(directory .. "/" .. entry, prefix .. entry .. ".", depth + 1, found)
+    end
+  end
+end
+
+--- The dotted names, sorted. No file is run.
+---@param options? { bundled?: boolean } only those that come with cordon
+---@return string[]
+function lookup.names(options)
+  local set = {}
+  for _, path in ipairs(core.list_bundled "recipes/") do
+    set[path:sub(#"recipes/" + 1, -#".lua" - 1):gsub("/", ".")] = true
+  end
+  for _, directory in ipairs(options and options.bundled and {} or lookup.directories()) do
+    scan(directory, "", 1, { names = set, budget = MOST_ENTRIES })
+  end
+  local names = {}
+  for name in pairs(set) do
+    names[#names + 1] = name
+  end
+  table.sort(names)
+  return names
+end
+
+local function unknown(name)
+  local complaints = require "cordon.internal.recipe.complaints"
+  local hint = complaints.nearest(name, lookup.names()) or "`cordon list` names them all"
+  local message = "no recipe is named " .. complaints.quote(name)
+  return require("cordon.errors").usage("unknown_recipe", message, hint)
+end
+
 --- The recipe with this name, or in this file if the name ends in ".lua".
 ---@param name string
 ---@return cordon.Recipe?, cordon.Error?
@@ -101,7 +146,7 @@ function lookup.find(name)
     source, problem = lookup.first { name }
   end
   if not source then
-    return nil, problem or require("cordon.internal.recipe.catalog").unknown(name)
+    return nil, problem or unknown(name)
   elseif source.recipe then
     return source.recipe
   end

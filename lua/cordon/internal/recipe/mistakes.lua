@@ -2,21 +2,15 @@
 
 local complaints = require "cordon.internal.recipe.complaints"
 local errors = require "cordon.errors"
+local quote = require "cordon.internal.quote"
 
 local mistakes = {}
-
---- A word as a POSIX shell would need it.
----@param word string
----@return string
-function mistakes.shell_word(word)
-  return word:find "^[%w_@%%+=:,./-]+$" and word or "'" .. word:gsub("'", "'\\''") .. "'"
-end
 
 --- How a recipe is started: "cordon mcp call", or "cordon ./build.lua".
 ---@param name string
 ---@return string
 function mistakes.command(name)
-  return "cordon " .. (name:sub(-4) == ".lua" and mistakes.shell_word(name) or name:gsub("%.", " "))
+  return "cordon " .. (name:sub(-4) == ".lua" and quote.word(name) or name:gsub("%.", " "))
 end
 
 local function takes_command(recipe)
@@ -115,7 +109,7 @@ function mistakes.extra_word(recipe, words, index, first)
   end
   local line = { mistakes.command(recipe.name or "") }
   for at = first, #words do
-    line[#line + 1] = (at == index and "-- " or "") .. mistakes.shell_word(words[at])
+    line[#line + 1] = (at == index and "-- " or "") .. quote.word(words[at])
   end
   local hint = "try: " .. table.concat(line, " ")
   return errors.usage("missing_separator", message .. ": a command goes after `--`", hint)
