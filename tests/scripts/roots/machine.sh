@@ -1,0 +1,89 @@
+# shellcheck shell=bash
+# Boots a root on one of Debian's kernels, in an emulated machine with one CPU and no network. The
+# kernel is only unpacked, and the machine's writes are discarded.
+
+MACHINE_DEADLINE=${CORDON_MACHINE_DEADLINE:-3600}
+
+# disk IMAGE DIRECTORY MEBIBYTES_FREE
+disk() {
+  rm -f "$1"
+  quietly mkfs.ext4 -O ^has_journal -d "$2" "$1.part" "$(($(du -sm "$2" | cut -f 1) * 5 / 4 + $3))M"
+  mv "$1.part" "$1"
+}
+
+# unpack ROOT PACKAGE DIRECTORY. PACKAGE is a name in the root's archive, or a file.
+unpack() {
+  if [[ $2 == *.deb ]]; then
+    dpkg-deb --extract "$(from_top "$2")" "$3"
+  else
+    quietly inside "$1" sh -c 'cd /var/tmp && apt-get download "$0"' "$2" || die "there is no $2"
+    dpkg-deb --extract "$1"/var/tmp/*.deb "$3"
+    rm "$1"/var/tmp/*.deb
+  fi
+}
+
+# real_kernel ROOT PACKAGE follows a name such as linux-image-amd64 to the package with the files.
+real_kernel() {
+  local real=''
+  if [[ $2 != *.deb ]]; then
+    real=$(inside "$1" apt-cache depends "$2" | sed -n 's/^ *Depends: \(linux-image-.*\)/\1/p')
+  fi
+  echo "${real:-$2}"
+}
+
+# prepare_kernel ROOT PACKAGE DIRECTORY makes vmlinuz, modules.img and the tree of an initramfs.
+prepare_kernel() {
+  local files=$work/kernel early=$3/initramfs version module
+  unpack "$1" "$2" "$files"
+  unpack "$1" busybox-static "$files"
+  if [[ ! -d $files/lib ]]; then ln -s usr/lib "$files/lib"; fi
+  version=$(ls "$files/lib/modules") || die "$2 holds no kernel"
+  depmod --basedir "$files" "$version"
+  rm -rf "$3"
+  mkdir -p "$early"/{dev,root,modules}
+  cp "$(find "$files" -type f -name busybox -perm -u+x -path '*bin/*')" "$early"
+  for module in virtio_pci virtio_blk crc32c_generic ext4; do
+    modprobe --dirname "$files" --set-version "$version" --config /dev/null --show-depends --quiet \
+      "$module" || true
+  done | awk '$1 == "insmod" && !seen[$2]++ { printf "%s %02d\n", $2, NR }' |
+    while read -r module order; do
+      xz --decompress --force --stdout "$module" >"$early/modules/$order.ko"
+    done
+  disk "$3/modules.img" "$files/lib/modules" 16
+  cp "$files/boot/vmlinuz-$version" "$3/vmlinuz"
+}
+
+# boot ROOT PACKAGE SETTINGS runs guest.sh, which reads the settings as shell.
+boot() {
+  local package kernel drives=() image
+  package=$(real_kernel "$1" "$2")
+  kernel=${1%/*}/kernels/$(basename "$package" .deb)
+  [[ -f $kernel/vmlinuz ]] || prepare_kernel "$1" "$package" "$kernel"
+
+  # The home goes as an archive: mkfs rounds the times of files, and all would be built again.
+  tar -c --format=posix -f "$work/home.img" -C "$1" --exclude=build-sanitized \
+    --exclude=_CPack_Packages home/user
+  if [[ ! -f $1.img ]] || ! cmp -s "$1/var/lib/dpkg/status" "$1.status"; then
+    quietly inside "$1" apt-get clean
+    disk "$1.img" "$1" 6000
+    cp "$1/var/lib/dpkg/status" "$1.status"
+  fi
+  for image in "$1.img" "$kernel/modules.img" "$work/home.img"; do
+    drives+=(-drive "file=${image//,/,,},format=raw,if=virtio,snapshot=on")
+  done
+
+  cp -a "$kernel/initramfs" "$work"
+  mkdir "$work/initramfs/proof"
+  install tests/scripts/roots/init.sh "$work/initramfs/init"
+  cp tests/fixtures/tour.sh tests/scripts/roots/{checks,guest}.sh "$work/initramfs/proof"
+  echo "$3" >"$work/initramfs/proof/settings"
+  (cd "$work/initramfs" && find . | cpio --quiet -o -H newc) >"$work/initrd"
+
+  echo "== Booting $package"
+  timeout --foreground "$MACHINE_DEADLINE" qemu-system-x86_64 -accel tcg -smp 1 -m 3072 \
+    -nodefaults -nic none -display none -serial stdio -no-reboot "${drives[@]}" \
+    -kernel "$kernel/vmlinuz" -initrd "$work/initrd" \
+    -append 'console=ttyS0 loglevel=3 panic=-1 mitigations=off' </dev/null |
+    sed -u 's/\r$//' | tee "$work/console" || die "the machine failed, or took $MACHINE_DEADLINE s"
+  grep -qE '^[1-9][0-9]* steps held, 0 failed$' "$work/console" || exit 1
+}

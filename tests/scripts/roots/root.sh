@@ -1,0 +1,52 @@
+# shellcheck shell=bash
+# Makes minimal Debian roots, and runs commands in them. Nothing that is mounted or started in one
+# outlives the command.
+
+# archive LABEL prints where this machine's apt gets the archive with that label.
+archive() {
+  # shellcheck disable=SC2016 # apt expands it
+  apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Label: $1" | sed -n 1p
+}
+
+apart() {
+  unshare --mount --pid --fork --kill-child "$@"
+}
+
+# inside ROOT COMMAND…
+inside() {
+  apart env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/root LANG=C.UTF-8 \
+    DEBIAN_FRONTEND=noninteractive bash tests/scripts/roots/enter.sh "$@" </dev/null
+}
+
+# as_user ROOT DIRECTORY COMMAND… runs it as the root's ordinary user, below that user's home.
+as_user() {
+  inside "$1" setpriv --reuid=user --regid=user --init-groups --reset-env \
+    env -C "/home/user/$2" LANG=C.UTF-8 "${@:3}"
+}
+
+# add_packages ROOT PACKAGE…
+add_packages() {
+  quietly inside "$1" apt-get install -y --no-install-recommends "${@:2}"
+}
+
+# bootstrap ROOT SUITE
+bootstrap() {
+  local mirror security proxy=''
+  mirror=$(archive Debian) security=$(archive Debian-Security)
+  [[ $mirror ]] || die "apt knows no Debian archive here. Is this Debian, and has apt-get update run?"
+  eval "$(apt-config shell proxy Acquire::http::Proxy)"
+  echo "Bootstrapping Debian $2"
+  rm -rf --one-file-system "$1.part"
+  quietly apart --mount-proc env ${proxy:+"http_proxy=$proxy"} \
+    debootstrap --variant=minbase "$2" "$1.part" "$mirror" || die "cannot bootstrap $2"
+  if [[ $security ]]; then echo "deb $security $2-security main" >>"$1.part/etc/apt/sources.list"; fi
+  if [[ $proxy ]]; then echo "Acquire::http::Proxy \"$proxy\";" >"$1.part/etc/apt/apt.conf.d/proxy"; fi
+  printf '127.0.0.1 localhost %s\n::1 localhost\n' "$HOSTNAME" >"$1.part/etc/hosts"
+  echo force-unsafe-io >"$1.part/etc/dpkg/dpkg.cfg.d/throw-away"
+  # No package may start a service.
+  install -m 755 <(printf '#!/bin/sh\nexit 101\n') "$1.part/usr/sbin/policy-rc.d"
+  inside "$1.part" useradd --create-home --shell /bin/bash user
+  quietly inside "$1.part" apt-get update --error-on=any
+  quietly inside "$1.part" apt-get clean
+  mv "$1.part" "$1"
+}
