@@ -8,7 +8,7 @@ function(cordon_describe path)
   file(MAKE_DIRECTORY ${share}/${folder})
   add_custom_command(OUTPUT ${share}/${path}
     COMMAND ${CMAKE_COMMAND} -E env --unset=CORDON_RECIPE_PATH
-      $<TARGET_FILE:cordon_cli> ${ARGN} > ${share}/${path}
+      ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:cordon_cli> ${ARGN} > ${share}/${path}
     DEPENDS cordon_cli
     COMMENT "Writing share/${path}")
   install(FILES ${share}/${path} DESTINATION share/${folder})

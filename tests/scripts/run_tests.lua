@@ -9,7 +9,8 @@ local task = require "cordon.task"
 
 local SLOW_SECONDS = 3
 local FULL_FAULTS = os.getenv "CORDON_FAULTS_SIZE"
-local FILE_DEADLINE = FULL_FAULTS and 24 * 3600 or 900
+local SPEC_DEADLINE = tonumber(os.getenv "CORDON_SPEC_DEADLINE") or 0
+local FILE_DEADLINE = FULL_FAULTS and 24 * 3600 or math.max(900, 5 * SPEC_DEADLINE)
 local ORDINARY_USER = 65534
 
 local function parse(arguments)
