@@ -34,6 +34,9 @@ add_custom_target(cordon_archive ALL DEPENDS ${lib}/libcordon.a)
 
 set(private_libraries ${CJSON_LDFLAGS} ${LUA_LDFLAGS} ${UV_LDFLAGS} ${SODIUM_LDFLAGS}
   -lpthread -lm -ldl)
+foreach(directory IN LISTS CMAKE_C_IMPLICIT_LINK_DIRECTORIES)
+  list(REMOVE_ITEM private_libraries -L${directory})
+endforeach()
 list(JOIN private_libraries " " private_flags)
 configure_file(${packaging}/cordon.pc.in ${generated}/cordon.pc @ONLY)
 configure_file(${packaging}/cordon-config.cmake.in ${generated}/cordon-config.cmake @ONLY)

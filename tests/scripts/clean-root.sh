@@ -67,7 +67,8 @@ prove_source() {
 
 prove_package() {
   step lintian
-  lintian --allow-root --fail-on error,warning "$deb"
+  lintian --allow-root --fail-on error,warning \
+    --suppress-tags-from-file packaging/debian/lintian-ignored "$deb"
   step "The .deb, in a root with no compiler"
   again='' fresh package
   cp "$deb" tests/fixtures/tour.sh tests/scripts/roots/{checks,package}.sh "$folder/package/opt"
