@@ -3,8 +3,9 @@
 # The first program of the emulated machine: mounts its disks and hands over to guest.sh.
 set -e
 
+# Some are for hardware that this machine lacks.
 for module in /modules/*.ko; do
-  if [ -f "$module" ]; then /busybox insmod "$module"; fi
+  /busybox insmod "$module" 2>/dev/null || true
 done
 /busybox mount -t devtmpfs dev /dev
 /busybox mount -t ext4 /dev/vda /root
