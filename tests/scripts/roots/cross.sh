@@ -4,9 +4,9 @@ source "$(dirname "$0")/../common.sh"
 
 # A line that names a program is a tool of this machine; the rest are libraries of the other.
 mapfile -t packages < <(entries tests/packages/build/*.txt |
-  awk '{ print NF > 1 ? $1 : $1 ":arm64" }')
+  awk '{ print (NF > 1 ? $1 : $1 ":arm64") }')
 packages+=(gcc-aarch64-linux-gnu qemu-user libcmocka-dev:arm64)
-if ! is_installed gcc-aarch64-linux-gnu; then
+if ! is_installed cmake; then
   sudo dpkg --add-architecture arm64
   quietly sudo apt-get update
   quietly sudo DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
