@@ -5,16 +5,17 @@ source "$(dirname "$0")/common.sh"
 source tests/scripts/roots/root.sh
 source tests/scripts/roots/machine.sh
 
-folder='' suite=bookworm again='' kernel='' line=''
+folder='' suite=bookworm arch='' again='' kernel='' line=''
 passes=() files=()
 while (($#)); do
-  [[ $1 != --* || $1 == --again || ${2:-} ]] || die "$1 takes a value"
+  [[ ! $1 =~ ^--(in|suite|kernel|run|pass)$ || ${2:-} ]] || die "$1 takes a value"
   case $1 in
   --in) folder=$(cd "$caller_dir" && realpath -m -- "$2") && shift ;;
   --suite) suite=$2 && shift ;;
   --kernel) kernel=$2 && shift ;;
   --run) line=$2 && shift ;;
-  --pass) passes+=(--pass "$2") && shift ;;
+  --pass) passes+=("$2") && shift ;;
+  --arm64) arch=arm64 ;;
   --again) again=yes ;;
   -*) die "clean-root has no option $1" ;;
   *) files+=("$(from_top "$1")") ;;
@@ -24,80 +25,114 @@ done
 [[ $suite =~ ^[a-z]+$ ]] || die "--suite takes the name of a Debian release, such as bookworm"
 [[ $kernel || ! $line ]] || die "--run needs --kernel"
 [[ $folder || ! $again ]] || die "--again needs --in"
+allowed='plain|sanitized'
+if [[ $kernel ]]; then allowed='plain|user'; fi
+for pass in "${passes[@]}"; do
+  [[ $pass =~ ^($allowed)$ ]] || die "--pass takes ${allowed/|/ or } here"
+done
+[[ $kernel || ! $arch || ! ${files[*]} ]] || die "--arm64 runs specs only with --kernel"
+[[ $kernel$arch == '' || $(uname -m) == x86_64 ]] || die "--kernel and --arm64 need an x86-64 machine"
 ((EUID == 0)) || die "only root can make a clean root"
 
 step() {
   echo "== $*"
 }
 
-# fresh NAME copies the minimal root. It fails if there is one of that name to use again.
+# fresh NAME copies the minimal root.
 fresh() {
-  [[ ! $again || ! -d $folder/$1 ]] || return 1
   rm -rf --one-file-system "${folder:?}/$1" "$folder/$1.img"
-  cp -a "$folder/base" "$folder/$1" || die "cannot copy $folder/base"
+  cp -a "$folder/base" "$folder/$1"
 }
 
 # What a reader of the README has: git, sudo and a clone.
 clone() {
-  if fresh source; then
+  if [[ ! $again || ! -f $source/etc/sudoers.d/user ]]; then
+    fresh "${source##*/}"
     add_packages "$source" git sudo
     echo 'user ALL=(ALL) NOPASSWD: ALL' >"$source/etc/sudoers.d/user"
   fi
-  quietly git bundle create "$source/home/user/cordon.bundle" HEAD
-  if [[ -d $source/home/user/cordon ]]; then
-    quietly as_user "$source" cordon sh -c 'git fetch origin HEAD && git reset --hard FETCH_HEAD'
-  else
-    quietly as_user "$source" . git clone cordon.bundle cordon
-  fi
   step "Commit $(git rev-parse --short HEAD) on Debian $suite"
+  git bundle create --quiet - HEAD | install -m 644 /dev/stdin "$source/opt/cordon.bundle"
+  if [[ -d $source/home/user/cordon ]]; then
+    quietly as_user "$source" cordon git fetch /opt/cordon.bundle HEAD
+    quietly as_user "$source" cordon git reset --hard FETCH_HEAD
+  else
+    quietly as_user "$source" . git clone /opt/cordon.bundle cordon
+  fi
 }
 
-make_deb() {
+# pack GENERATOR
+pack() {
   add_packages "$source" dpkg-dev file
-  quietly as_user "$source" cordon sh -c 'cd build && rm -f cordon_*.deb && cpack -G DEB'
-  deb=$(echo "$source"/home/user/cordon/build/cordon_*.deb)
+  rm -f "$source"/home/user/cordon/build/cordon[-_]*.{deb,tar.gz}
+  quietly as_user "$source" cordon/build cpack -G "$1"
 }
 
 prove_source() {
+  local arguments=() pass
+  for pass in "${passes[@]}"; do arguments+=(--pass "$pass"); done
   step ./dev demo
   as_user "$source" cordon ./dev demo
-  step ./dev test "${passes[@]}" "${files[@]}"
-  as_user "$source" cordon ./dev test "${passes[@]}" "${files[@]}"
+  step ./dev test "${arguments[@]}" "${files[@]}"
+  as_user "$source" cordon ./dev test "${arguments[@]}" "${files[@]}"
 }
 
 prove_package() {
+  pack DEB
+  local deb=("$source"/home/user/cordon/build/cordon_*.deb)
   step lintian
   lintian --allow-root --fail-on error,warning \
-    --suppress-tags-from-file packaging/debian/lintian-ignored "$deb"
+    --suppress-tags-from-file packaging/debian/lintian-ignored "${deb[@]}"
   step "The .deb, in a root with no compiler"
-  again='' fresh package
-  cp "$deb" tests/fixtures/tour.sh tests/scripts/roots/{checks,package}.sh "$folder/package/opt"
+  fresh package
+  cp "${deb[@]}" tests/fixtures/tour.sh tests/scripts/roots/{checks,package}.sh "$folder/package/opt"
   inside "$folder/package" bash /opt/package.sh
 }
 
-prove_kernel() {
+# Leaves in `system` the root that is to be booted.
+build_for_kernel() {
   local sets=(build) options=()
   if [[ ${files[*]} ]]; then sets+=(test) options+=(-DCORDON_TESTS=ON); fi
+  system=$source
   as_user "$source" cordon bash -c \
     "source tests/scripts/common.sh; need_packages ${sets[*]}; build build ${options[*]}"
   add_packages "$source" apparmor kmod procps python3
-  make_deb
-  if [[ ! ${passes[*]} ]]; then passes=(--pass plain --pass user); fi
-  boot "$source" "$kernel" "$(declare -p line passes files)"
+  pack DEB
+}
+
+build_for_arm64() {
+  system=$folder/arm64
+  as_user "$source" cordon bash tests/scripts/roots/cross.sh
+  pack TGZ
+  if [[ $kernel && ! -d $system ]]; then
+    # shellcheck disable=SC2046 # a name is one word
+    bootstrap_arm64 "$system" "$suite" $(entries tests/packages/arm64/*.txt)
+  fi
+}
+
+prove_kernel() {
+  local specs=()
+  if [[ ${files[*]} ]]; then mapfile -t specs < <(test_files "${files[@]}"); fi
+  [[ ${specs[*]} || ! ${files[*]} ]] || die "no *_spec.lua or tests/unit/*_test.c among the files"
+  [[ ${passes[*]} ]] || passes=(user plain)
+  boot "$source" "$system" "$kernel" "$arch" "$(declare -p line passes specs)"
 }
 
 need_packages roots ${kernel:+machines}
 make_work_dir
 folder=${folder:-$work}/$suite
 source=$folder/source
+if [[ $arch ]]; then source=$folder/cross; fi
 mkdir -p "$folder"
 [[ -d $folder/base ]] || bootstrap "$folder/base" "$suite"
 clone
-if [[ $kernel ]]; then
-  prove_kernel
+if [[ $arch ]]; then
+  build_for_arm64
+elif [[ $kernel ]]; then
+  build_for_kernel
 else
   prove_source
-  make_deb
   prove_package
 fi
+if [[ $kernel ]]; then prove_kernel; fi
 step "All of it held"

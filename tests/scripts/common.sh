@@ -116,6 +116,12 @@ chosen_files() {
   done
 }
 
+# Prints the specs and C tests at or below the given paths, one to a line.
+test_files() {
+  chosen_files "$@" | tr '\0' '\n' |
+    grep -E '_spec\.lua$|^tests/unit/[^/]*_test\.c$' | grep -vE '^tests/(interop|fixtures)/'
+}
+
 # copy_source DIRECTORY
 copy_source() {
   mkdir -p "$1"

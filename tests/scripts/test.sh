@@ -21,8 +21,7 @@ if ((${#passes[@]} == 0)); then
   passes=(plain sanitized)
   if ((EUID == 0)); then passes+=(user); fi
 fi
-mapfile -t files < <(chosen_files "${roots[@]}" | tr '\0' '\n' |
-  grep -E '_spec\.lua$|^tests/unit/[^/]*_test\.c$' | grep -vE '^tests/(interop|fixtures)/')
+mapfile -t files < <(test_files "${roots[@]}")
 ((${#files[@]})) || die "no *_spec.lua or tests/unit/*_test.c among the files"
 
 need_packages build test

@@ -2,7 +2,7 @@
 # Process 1 of the emulated machine: sets it up as Debian would, and tries cordon on its kernel.
 
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/root LANG=C.UTF-8
-line='' passes=() files=()
+line='' passes=() specs=()
 # shellcheck disable=SC1091 # the host writes it
 source /opt/settings
 # shellcheck source=checks.sh
@@ -39,22 +39,48 @@ profile() {
   fi
 }
 
-check "the machine" set_up
-cd /home/user/cordon || exit
-check "dpkg -i" dpkg --install --force-depends build/cordon_*.deb
-if [[ $line ]]; then
-  check "--run" bash -c "$line"
-else
-  check "the AppArmor profile" profile
+# run_specs NAME runs them without ./dev, whose checks and copies take minutes here.
+run_specs() {
+  as "$1" env TMPDIR="$(as "$1" mktemp -d)" CORDON_SPEC_DEADLINE=600 CORDON_SPEC_JOBS=1 \
+    build/bin/cordon spec/support/script.lua tests/scripts/run_tests.lua \
+    --pass plain "$PWD" "$PWD/build" "${specs[@]}"
+}
+
+# A cross build has no .deb, and no compiler to satisfy ./dev.
+is_native() {
+  compgen -G 'build/cordon_*.deb' >/dev/null
+}
+
+basics() {
+  local name
+  if is_native; then
+    check "dpkg --install" dpkg --install build/cordon_*.deb
+    check "the AppArmor profile" profile
+  else
+    check "the tarball" tar -x -f build/cordon-*.tar.gz --strip-components=1 -C /usr
+  fi
   for name in user root; do
     check "doctor, as $name" as "$name" env -C / cordon doctor
-    check "the demo, as $name" as "$name" ./dev demo
+    if is_native; then check "the demo, as $name" as "$name" ./dev demo; fi
     check "every recipe, as $name" tour "$name"
   done
-  if [[ ${files[*]} ]]; then
-    check "the specs" env CORDON_SPEC_DEADLINE=600 CORDON_SPEC_JOBS=1 \
-      ./dev test "${passes[@]}" "${files[@]}"
+}
+
+main() {
+  local pass
+  check "the machine" set_up
+  cd /home/user/cordon || return
+  if [[ $line ]]; then
+    check "--run" bash -c "$line"
+  elif [[ ! ${specs[*]} ]]; then
+    basics
   fi
-fi
-verdict
+  for pass in ${specs[0]:+"${passes[@]}"}; do
+    check "the specs, as ${pass/plain/root}" run_specs "${pass/plain/root}"
+  done
+  verdict
+}
+
+# Through a pipe, so that nothing takes the console for a terminal.
+main 2>&1 | cat
 /opt/busybox poweroff -f

@@ -31,11 +31,11 @@ real_kernel() {
   echo "${real:-$2}"
 }
 
-# prepare_kernel ROOT PACKAGE DIRECTORY makes vmlinuz, modules.img and the tree of an initramfs.
+# prepare_kernel ROOT PACKAGE DIRECTORY ARCH makes vmlinuz, modules.img and the tree of an initramfs.
 prepare_kernel() {
   local files=$work/kernel early=$3/initramfs version module
   unpack "$1" "$2" "$files"
-  unpack "$1" busybox-static "$files"
+  unpack "$1" "busybox-static${4:+:$4}" "$files"
   if [[ ! -d $files/lib ]]; then ln -s usr/lib "$files/lib"; fi
   version=$(ls "$files/lib/modules") || die "$2 holds no kernel"
   depmod --basedir "$files" "$version"
@@ -53,37 +53,50 @@ prepare_kernel() {
   cp "$files/boot/vmlinuz-$version" "$3/vmlinuz"
 }
 
-# boot ROOT PACKAGE SETTINGS runs guest.sh, which reads the settings as shell.
-boot() {
-  local package kernel drives=() image
-  package=$(real_kernel "$1" "$2")
-  kernel=${1%/*}/kernels/$(basename "$package" .deb)
-  [[ -f $kernel/vmlinuz ]] || prepare_kernel "$1" "$package" "$kernel"
-
+# make_disks SOURCE SYSTEM. The system's disk is kept until its packages change.
+make_disks() {
   # The home goes as an archive: mkfs rounds the times of files, and all would be built again.
   tar -c --format=posix -f "$work/home.img" -C "$1" --exclude=build-sanitized \
-    --exclude=_CPack_Packages home/user
-  if [[ ! -f $1.img ]] || ! cmp -s "$1/var/lib/dpkg/status" "$1.status"; then
-    quietly inside "$1" apt-get clean
-    disk "$1.img" "$1" 6000
-    cp "$1/var/lib/dpkg/status" "$1.status"
+    --exclude=_CPack_Packages --exclude=.git home/user
+  if [[ ! -f $2.img ]] || ! cmp -s "$2/var/lib/dpkg/status" "$2.status"; then
+    rm -f "$2"/var/cache/apt/archives/*.deb
+    disk "$2.img" "$2" 6000
+    cp "$2/var/lib/dpkg/status" "$2.status"
   fi
-  for image in "$1.img" "$kernel/modules.img" "$work/home.img"; do
-    drives+=(-drive "file=${image//,/,,},format=raw,if=virtio,snapshot=on")
-  done
+}
 
-  cp -a "$kernel/initramfs" "$work"
+# make_initrd KERNEL SETTINGS
+make_initrd() {
+  cp -a "$1/initramfs" "$work"
   mkdir "$work/initramfs/proof"
   install tests/scripts/roots/init.sh "$work/initramfs/init"
   cp tests/fixtures/tour.sh tests/scripts/roots/{checks,guest}.sh "$work/initramfs/proof"
-  echo "$3" >"$work/initramfs/proof/settings"
+  echo "$2" >"$work/initramfs/proof/settings"
   (cd "$work/initramfs" && find . | cpio --quiet -o -H newc) >"$work/initrd"
+}
+
+# boot SOURCE SYSTEM PACKAGE ARCH SETTINGS boots the root SYSTEM with the user's home from the root
+# SOURCE, and runs guest.sh, which reads the settings as shell. An empty ARCH is x86-64.
+boot() {
+  local package=$3 kernel drives=() image qemu=(qemu-system-x86_64) console=ttyS0
+  if [[ $4 ]]; then
+    qemu=(qemu-system-aarch64 -machine virt -cpu cortex-a57) console=ttyAMA0
+    [[ $package == *.deb ]] || package+=:$4
+  fi
+  package=$(real_kernel "$1" "$package")
+  kernel=${1%/*}/kernels/$(basename "${package%:*}" .deb)
+  [[ -f $kernel/vmlinuz ]] || prepare_kernel "$1" "$package" "$kernel" "$4"
+  make_disks "$1" "$2"
+  make_initrd "$kernel" "$5"
+  for image in "$2.img" "$kernel/modules.img" "$work/home.img"; do
+    drives+=(-drive "file=${image//,/,,},format=raw,if=virtio,snapshot=on")
+  done
 
   echo "== Booting $package"
-  timeout --foreground "$MACHINE_DEADLINE" qemu-system-x86_64 -accel tcg -smp 1 -m 3072 \
+  timeout --foreground "$MACHINE_DEADLINE" "${qemu[@]}" -accel tcg -smp 1 -m 3072 \
     -nodefaults -nic none -display none -serial stdio -no-reboot "${drives[@]}" \
     -kernel "$kernel/vmlinuz" -initrd "$work/initrd" \
-    -append 'console=ttyS0 loglevel=3 panic=-1 mitigations=off' </dev/null |
+    -append "console=$console loglevel=3 panic=-1 mitigations=off" </dev/null |
     sed -u 's/\r$//' | tee "$work/console" || die "the machine failed, or took $MACHINE_DEADLINE s"
   grep -qE '^[1-9][0-9]* steps held, 0 failed$' "$work/console" || exit 1
 }
