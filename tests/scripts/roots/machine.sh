@@ -3,6 +3,8 @@
 # kernel is only unpacked, and the machine's writes are discarded.
 
 MACHINE_DEADLINE=${CORDON_MACHINE_DEADLINE:-3600}
+# The emulator keeps translated code by its address, so it is far quicker if programs do not move.
+QUICKER='norandmaps mitigations=off init_on_alloc=0'
 
 # disk IMAGE DIRECTORY MEBIBYTES_FREE
 disk() {
@@ -96,7 +98,7 @@ boot() {
   timeout --foreground "$MACHINE_DEADLINE" "${qemu[@]}" -accel tcg -smp 1 -m 3072 \
     -nodefaults -nic none -display none -serial stdio -no-reboot "${drives[@]}" \
     -kernel "$kernel/vmlinuz" -initrd "$work/initrd" \
-    -append "console=$console loglevel=3 panic=-1 mitigations=off" </dev/null |
+    -append "console=$console loglevel=3 panic=-1 $QUICKER" </dev/null |
     sed -u 's/\r$//' | tee "$work/console" || die "the machine failed, or took $MACHINE_DEADLINE s"
   grep -qE '^[1-9][0-9]* steps held, 0 failed$' "$work/console" || exit 1
 }
