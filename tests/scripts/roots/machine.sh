@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Boots a root on one of Debian's kernels, in an emulated machine with one CPU and no network. The
 # kernel is only unpacked, and the machine's writes are discarded.
+# shellcheck disable=SC2154 # common.sh sets `work`
 
 MACHINE_DEADLINE=${CORDON_MACHINE_DEADLINE:-3600}
 # The emulator keeps translated code by its address, so it is far quicker if programs do not move.
@@ -18,7 +19,7 @@ unpack() {
   if [[ $2 == *.deb ]]; then
     dpkg-deb --extract "$(from_top "$2")" "$3"
   else
-    quietly inside "$1" sh -c 'cd /var/tmp && apt-get download "$0"' "$2" || die "there is no $2"
+    quietly inside "$1" env -C /var/tmp apt-get download "$2" || die "there is no $2"
     dpkg-deb --extract "$1"/var/tmp/*.deb "$3"
     rm "$1"/var/tmp/*.deb
   fi
@@ -94,8 +95,9 @@ boot() {
     drives+=(-drive "file=${image//,/,,},format=raw,if=virtio,snapshot=on")
   done
 
+  # With -icount the machine's clock counts instructions, so a loaded host trips no deadline in it.
   echo "== Booting $package"
-  timeout --foreground "$MACHINE_DEADLINE" "${qemu[@]}" -accel tcg -smp 1 -m 3072 \
+  timeout --foreground "$MACHINE_DEADLINE" "${qemu[@]}" -accel tcg -icount shift=1 -smp 1 -m 3072 \
     -nodefaults -nic none -display none -serial stdio -no-reboot "${drives[@]}" \
     -kernel "$kernel/vmlinuz" -initrd "$work/initrd" \
     -append "console=$console loglevel=3 panic=-1 $QUICKER" </dev/null |
