@@ -78,3 +78,9 @@ int cd_channel_receive(int channel, cd_message *message, bool wait) {
     message->word[sizeof message->word - 1] = message->text[sizeof message->text - 1] = '\0';
     return 1;
 }
+
+bool cd_channel_is_stopped(int channel) {
+    cd_message next;
+    ssize_t length = recv(channel, &next, BODY_SIZE, MSG_PEEK | MSG_DONTWAIT);
+    return length == 0 || (length == (ssize_t)BODY_SIZE && next.type == CD_MESSAGE_STOP);
+}

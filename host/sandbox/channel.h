@@ -71,5 +71,7 @@ void cd_message_close(cd_message *message);
 int cd_channel_send(int channel, const cd_message *message, bool wait);
 /* Returns 1, 0 at the end, or -1 with errno. The receiver owns the descriptors. */
 int cd_channel_receive(int channel, cd_message *message, bool wait);
+/* Whether the channel has ended or its next message is STOP. It takes nothing, and never waits. */
+bool cd_channel_is_stopped(int channel);
 
 #endif

@@ -230,6 +230,57 @@ describe("the sandbox's files", function()
     )
   end)
 
+  it("hide and protect what is granted inside such a path", function()
+    local read, write = { outside .. "/inner/note" }, { outside .. "/inner" }
+    assert.equal("NOTE", sh("cat " .. read[1], { read = read }).stdout)
+    assert.equal("", sh("cat " .. read[1], { read = read, hide = { outside } }).stdout)
+    assert.matches(
+      "Read%-only",
+      sh("echo x >" .. read[1], { write = write, readonly = { outside } }).stderr
+    )
+  end)
+
+  it("may be 10,000, and no more", function()
+    local paths = {}
+    for index = 1, 10000 do
+      paths[index] = "absent" .. index
+    end
+    output(sh("true", { hide = paths }))
+    local _, problem = cordon.run { argv = { "true" }, hide = paths, read = { outside } }
+    assert.same({ "too_large", "usage" }, { problem.code, problem.outcome })
+    assert.matches("10,000", problem.message)
+  end)
+
+  it("never include cordon's state in an attachment", function()
+    local options = { argv = { "true" }, attach = { whole = { path = outside } } }
+    output(cordon.run(options))
+    support.setenv("CORDON_STATE", outside .. "/inner")
+    assert.equal("forbidden_grant", select(2, cordon.run(options)).code)
+  end)
+
+  it("leave no place for an attachment in the real workspace", function()
+    local options = { argv = { "true" }, workspace = outside, mode = "rw" }
+    options.attach = { { path = outside .. "/secret", into = "new" } }
+    assert.matches("attachment can", select(2, pcall(cordon.run, options)))
+    assert.is_false(support.exists(outside .. "/new"))
+  end)
+
+  it("are captured only from where the command could leave them", function()
+    local writable = support.tmpdir()
+    for _, isolation in ipairs { support.isolation, "landlock" } do
+      local result = sh("echo left >" .. writable .. "/file", {
+        isolation = isolation,
+        workspace = outside .. "/inner",
+        mode = "ro",
+        hide = { "note" },
+        write = { writable },
+        capture = { writable .. "/file", "note", "../secret", "/etc/passwd", "/proc/version" },
+      })
+      assert.same({ [writable .. "/file"] = "left\n" }, result.captured)
+      assert.equal("not_found", result.capture_errors["/etc/passwd"].code)
+    end
+  end)
+
   it("take attachments, read-only and pinned", function()
     local result = assert(cordon.run {
       workspace = support.tmpdir(),

@@ -76,6 +76,7 @@ describe("isolation landlock", function()
       { workspace = project, mode = "rw", read = { project .. "/file" } },
       { workspace = project, commit = true, read = { project .. "/file" } },
       { write = { project }, read = { project .. "/file" } },
+      { write = { project .. "/file" }, readonly = { project } },
       { write = { cordon.fs.dirname(support.state_dir()) } },
     } do
       options.argv, options.isolation = { "true" }, "landlock"
@@ -83,6 +84,23 @@ describe("isolation landlock", function()
       options.isolation = "native"
       assert.is_true(os.getenv "CORDON_ISOLATION" == "landlock" or cordon.run(options).code == 0)
     end
+  end)
+
+  it("hides all of a directory, when something in it is hidden too", function()
+    local top = support.tree { ["a/b"] = "CANARY", ["a/c"] = "CANARY", d = "open" }
+    local options = { read = { top }, hide = { top .. "/a/b", top .. "/a" } }
+    assert.equal("open", sh(("cd %s; cat a/b a/c d"):format(top), options).stdout)
+  end)
+
+  it("hides what a front end conceals, or refuses to run", function()
+    local project = support.tree { results = "CANARY", note = "open" }
+    local script = ("cat results note %s/results"):format(project)
+    cordon.task.with({ concealed = { project .. "/results" } }, function()
+      assert.equal("open", sh(script, { workspace = project, read = { project } }).stdout)
+      local options = { argv = { "true" }, isolation = "landlock", write = { project } }
+      assert.equal("unenforceable", select(2, cordon.run(options)).code)
+    end)
+    assert.equal("CANARYopen", sh(script, { workspace = project }).stdout)
   end)
 
   it("lets root read exactly those files of /etc that anyone may", function()

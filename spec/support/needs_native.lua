@@ -97,6 +97,7 @@ needs_native.files = {
     ["show a mount that was made"] = MOUNTS,
     ["never include cordon's state"] = MOUNTS,
     ["hide and protect the paths"] = FROZEN,
+    ["granted inside such a path"] = FROZEN,
     ["take attachments, read-only"] = FROZEN,
     ["put no attachment through a link"] = NAMED,
     ["leave through no link"] = TMP,

@@ -21,6 +21,10 @@
 #include <sys/statvfs.h>
 #include <sys/vfs.h>
 
+enum {
+    STEPS_PER_LOOK = 64 /* thousands of mounts can outlast a deadline */
+};
+
 const char *const root_system_paths[] = {CD_SYSTEM_PATHS, NULL};
 const char *const root_devices[] = {"/dev/null",    "/dev/zero", "/dev/full", "/dev/random",
                                     "/dev/urandom", "/dev/tty",  NULL};
@@ -184,8 +188,11 @@ void root_apply(sandbox *self) {
     for (size_t i = 0; i < CD_COUNT(scratch_directories); i++)
         landlock_allow(self, self->root, scratch_directories[i], LANDLOCK_TO_WRITE);
     limit_scratch(self);
-    for (size_t i = 0; i < self->plan.count; i++)
+    for (size_t i = 0; i < self->plan.count; i++) {
+        if (i % STEPS_PER_LOOK == STEPS_PER_LOOK - 1 && cd_channel_is_stopped(self->control))
+            fail("cancelled", "the sandbox was stopped while it was being made");
         step_apply(self, &self->plan.records[i]);
+    }
     restrict_mount(".", 0, MOUNT_IS_READ_ONLY);
     must_be_allowed(syscall(SYS_pivot_root, ".", "."), "move to the new root");
     must(umount2(".", MNT_DETACH), "let go of the host's root");

@@ -71,8 +71,16 @@ local STATUS_OF_LIMIT = {
 }
 -- In JSON these fields are null when they have no value.
 local EXIT = { __nulls = { "code", "signal" } }
-local SIGNALS = { HUP = 1, INT = 2, QUIT = 3, KILL = 9, USR1 = 10, USR2 = 12, TERM = 15 }
-SIGNALS.CONT, SIGNALS.STOP, SIGNALS.WINCH = 18, 19, 28
+-- From 1 up. The numbers are the same on x86-64 and arm64.
+local SIGNALS =
+  " HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD \z
+  CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS "
+
+local function signal_number(name)
+  local word = name:upper():gsub("^SIG", "")
+  local at = not word:find " " and SIGNALS:find(" " .. word .. " ", 1, true)
+  return at and select(2, SIGNALS:sub(1, at):gsub(" ", ""))
+end
 
 -- Memory can run out after a message has left the channel. Nobody may wait for that one, and the
 -- end of the channel ends the tree.
@@ -180,7 +188,7 @@ function Process:kill(signal)
   if signal == nil then
     return self:stop "cancelled"
   end
-  local number = type(signal) == "string" and SIGNALS[signal:upper():gsub("^SIG", "")] or signal
+  local number = type(signal) == "string" and signal_number(signal) or signal
   if math.type(number) ~= "integer" or number < 1 or number > 64 then
     error(("'%s' is not a signal"):format(tostring(signal)), 2)
   elseif self.running then

@@ -6,6 +6,10 @@ local address = {}
 
 local MAPPED = ("\0"):rep(10) .. "\255\255"
 
+local function unmapped(bytes)
+  return #bytes == 16 and bytes:sub(1, 12) == MAPPED and bytes:sub(13) or bytes
+end
+
 -- A leading zero is refused, since some readers take it for octal.
 local function parse_v4(text)
   local parts = { text:match "^(%d%d?%d?)%.(%d%d?%d?)%.(%d%d?%d?)%.(%d%d?%d?)$" }
@@ -53,13 +57,14 @@ function address.parse(text)
     return parse_v4(text)
   end
   local bytes = parse_v6(text:match "^%[(.*)%]$" or text)
-  return bytes and (bytes:sub(1, 12) == MAPPED and bytes:sub(13) or bytes)
+  return bytes and unmapped(bytes)
 end
 
 --- The one text of an address (RFC 5952).
 ---@param bytes string
 ---@return string
 function address.format(bytes)
+  bytes = unmapped(bytes)
   if #bytes == 4 then
     return ("%d.%d.%d.%d"):format(bytes:byte(1, 4))
   end
@@ -127,9 +132,7 @@ end
 ---@param bytes string
 ---@return cordon.internal.AddressKind
 function address.kind(bytes)
-  if #bytes == 16 and bytes:sub(1, 12) == MAPPED then
-    bytes = bytes:sub(13)
-  end
+  bytes = unmapped(bytes)
   for _, range in ipairs(RANGES) do
     range.prefix = range.prefix or address.parse(range[1])
     if within(bytes, range.prefix, range[2]) then

@@ -2,6 +2,7 @@
 
 local errors = require "cordon.errors"
 local fs = require "cordon.fs"
+local system = require "cordon.internal.sandbox.system"
 local check = require("cordon.internal.options").check
 
 local attachments = {}
@@ -37,11 +38,16 @@ end
 ---@param given table<string|integer, cordon.Attachment>
 ---@return cordon.internal.Attachment[]?, cordon.Error?
 function attachments.list(given)
-  local list = {}
+  local list, state = {}, nil
   for name, entry in pairs(given) do
     local attachment, problem = check_one(name, entry)
     if not attachment then
       return nil, problem
+    end
+    state = state or attachment.path and system.state()
+    if attachment.path and state and system.contains(attachment.path, state) then
+      local message = attachment.path .. " holds cordon's state, which no sandbox sees"
+      return nil, errors.refused("forbidden_grant", message)
     end
     list[#list + 1] = attachment
   end

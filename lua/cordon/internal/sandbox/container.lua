@@ -167,6 +167,7 @@ local function prepare(settings, site)
     kind = 0,
     plan = engine_plan(assert(assert(engine()).create(call, job)), settings.terminal),
     at = layout.at,
+    view = layout.view,
     mounts = job.mounts,
     enforced = { "container", "read_only_root", not job.network and "network_namespace" or nil },
     conclude = function(process, message)

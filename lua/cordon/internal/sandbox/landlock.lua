@@ -35,16 +35,36 @@ local function holds_any(directory, paths)
   end
 end
 
+local function lies_in_any(path, directories)
+  for _, directory in ipairs(directories) do
+    if contains(directory, path) then
+      return directory
+    end
+  end
+end
+
+-- By path: "hidden", or "holds" for each directory on the way to something that is.
+local function chart(hidden)
+  local marks = {}
+  for _, path in ipairs(hidden) do
+    marks[path] = "hidden"
+    local parent = fs.dirname(path)
+    while not marks[parent] do
+      marks[parent], parent = "holds", fs.dirname(parent)
+    end
+  end
+  return marks
+end
+
 -- Allows all under `path` but the hidden: the directories on the way to those can only be listed.
-local function allow_around(plan, path, hidden, flags)
-  local held = holds_any(path, hidden)
-  if not held then
+local function allow_around(plan, path, marks, flags)
+  if not marks[path] then
     plan:add("read", path, nil, flags)
-  elseif not holds_any(held, { path }) then
+  elseif marks[path] == "holds" then
     plan:add("list", path, nil, flags)
     for _, name in ipairs(fs.list(path) or {}) do
       -- A link is passed over here, and leads only to what some rule allows.
-      allow_around(plan, path .. "/" .. name, hidden, Plan.OPTIONAL)
+      allow_around(plan, path .. "/" .. name, marks, Plan.OPTIONAL)
     end
   end
 end
@@ -85,12 +105,15 @@ local function check_writable(view, hidden, frozen)
     if path then
       local holder = step.name == "read" and "a writable place" or "the writable " .. step.source
       return unenforceable(("the protection of %s inside %s"):format(path, holder))
+    elseif step.name == "write" and lies_in_any(step.source, frozen) then
+      return unenforceable(("the protection of the writable %s"):format(step.source))
     end
   end
 end
 
 local function guard(view, settings, site, at)
   local hidden, frozen = real_paths(settings.hide, site), real_paths(settings.readonly, site)
+  table.move(settings.concealed, 1, #settings.concealed, #hidden + 1, hidden)
   local copied = site.source and at.workspace ~= site.source
   for _, path in ipairs(hidden) do
     if system.is_shared(path) or view:shown_under(path) then
@@ -119,15 +142,18 @@ local function guard(view, settings, site, at)
       return nil, problem
     end
   end
+  for _, path in ipairs(hidden) do
+    view:guard("hide", path)
+  end
   hidden[#hidden + 1] = system.foresee(require("cordon.internal.temp").usual_root())
   return hidden, check_writable(view, hidden, frozen)
 end
 
 -- Programs look for their toolchains in the home directory, which here has another path.
-local function furnish_home(view, at)
+local function furnish_home(view, at, marks)
   local home = fs.home()
   for _, step in ipairs(view.steps) do
-    local is_file = step.name == "file"
+    local is_file = step.is_rewritten and marks[step.target] ~= "hidden"
     if home and (step.is_toolchain or is_file) and contains(home, step.target) then
       local path = at.home .. step.target:sub(#home + 1)
       fs.mkdir(fs.dirname(path), { parents = true })
@@ -152,10 +178,10 @@ local function add_workspace(view, plan, site, at)
   end
 end
 
-local function describe_rules(plan, view, hidden, at, settings)
+local function describe_rules(plan, view, marks, at, settings)
   for _, step in ipairs(view.steps) do
     if step.name == "read" and not view:is_needless(step) then
-      allow_around(plan, step.source, hidden, step.flags)
+      allow_around(plan, step.source, marks, step.flags)
     elseif step.name == "write" then
       plan:add("write", step.source, nil, step.flags)
     end
@@ -203,19 +229,20 @@ function landlock.arrange(settings, site)
     return nil, invalid
   elseif settings.toolchains ~= "none" then
     require("cordon.internal.sandbox.toolchains").add(view, resolved, settings, site)
-    furnish_home(view, at)
   end
   local hidden, failure = guard(view, settings, site, at)
   failure = failure or (settings.cache and add_cache(plan, resolved.env, settings, at))
   if failure or not hidden then
     return nil, failure
   end
+  local marks = chart(hidden)
+  furnish_home(view, at, marks)
   command.describe(plan, resolved, settings, at)
-  describe_rules(plan, view, hidden, at, settings)
+  describe_rules(plan, view, marks, at, settings)
   if settings.scratch and site.source and at.workspace ~= site.source then
     plan:add("disk", at.workspace)
   end
-  return { kind = system.kind(core.LANDLOCK, settings), plan = plan, at = at }
+  return { kind = system.kind(core.LANDLOCK, settings), plan = plan, at = at, view = view }
 end
 
 return landlock

@@ -10,6 +10,7 @@ local mounts = {}
 
 ---@class cordon.internal.Layout
 ---@field at cordon.Places
+---@field view cordon.internal.View
 ---@field base string the run's directory on the host
 ---@field mounts { source: string, target: string, writable?: boolean }[]
 ---@field scratch string[] the places whose growth counts as scratch space
@@ -57,22 +58,14 @@ local function cover(layout, target, hidden)
 end
 
 local function add_guards(layout, view, settings, site)
-  require("cordon.internal.sandbox.guards").add(view, settings, site, layout.at)
-  local state, problem = view:check_state()
-  for _, path in ipairs { system.foresee(require("cordon.internal.temp").usual_root()), state } do
-    for place, writable in pairs(view:shown_under(path) and {} or view:places_of(path)) do
-      problem = problem
-        or (writable and select(2, fs.mkdir(path, { parents = true, mode = "700" })))
-      view:guard("hide", place)
-    end
-  end
+  local problem = view:guard_all(settings, site, layout.at)
   for _, stub in ipairs(site.stubs) do
     cover(layout, layout.at.workspace .. "/" .. stub)
   end
   for _, guard in ipairs(view.guards) do
     cover(layout, guard.target, guard.name == "hide")
   end
-  return problem or nil
+  return problem
 end
 
 local function add_places(layout, staged, site)
@@ -100,7 +93,7 @@ function mounts.lay_out(settings, site)
     return nil, problem
   end
   local at = { workspace = directory, home = settings.home or "/home/sandbox", tmp = "/tmp" }
-  local layout = { at = at, base = fs.dirname(staged.home), mounts = {}, scratch = {} }
+  local layout = { at = at, view = view, base = fs.dirname(staged.home), mounts = {}, scratch = {} }
   add_places(layout, staged, site)
   if settings.workspace then
     local name = site.mode == "rw" and "write" or site.mode == "ro" and "read" or "overlay"

@@ -11,20 +11,11 @@ local workspace = require "cordon.internal.workspace"
 local native = { offers = { allow_host = true, cache = true, watch = true } }
 
 local DEFAULT_LIMITS = require("cordon.internal.sandbox.settings").DEFAULT_LIMITS
+local is_plain_place = require("cordon.internal.sandbox.settings").is_plain_place
 local QUIET_COPY_SECONDS = 1
 local SPARE_HOME, EMPTY_WORKSPACE, ATTACHMENTS = "/home/sandbox", "/workspace", "/cordon/"
 
-local function is_plain_place(path)
-  local top = path:match "^/([^/]+)"
-  return top and top ~= "proc" and top ~= "dev" and not (path .. "/"):find "/%.?%.?/"
-end
-
 local function places(view, settings, site)
-  for _, name in ipairs { "home", "workspace_at" } do
-    if settings[name] and not is_plain_place(settings[name]) then
-      error(("option '%s' must be a normal absolute path"):format(name), 0)
-    end
-  end
   -- At the caller's own path, toolchains find themselves where they expect to.
   local home = settings.home or (os.getenv "HOME" or ""):gsub("/+$", "")
   if not settings.home and is_plain_place(home) then
@@ -97,6 +88,10 @@ local function add_attachments(view, settings, site, at)
   local list, problem = require("cordon.internal.sandbox.attachments").list(settings.attach)
   for _, entry in ipairs(list or {}) do
     local target = entry.into and at.workspace .. "/" .. entry.into or ATTACHMENTS .. entry.name
+    local is_real = entry.into and site.source and (site.mode == "rw" or site.mode == "ro")
+    if is_real and not fs.exists(site.source .. "/" .. entry.into, false) then
+      error(("in mode %s, an attachment can go only where something is"):format(site.mode), 0)
+    end
     view:add {
       name = entry.data and "file" or "read",
       target = target,
@@ -107,37 +102,6 @@ local function add_attachments(view, settings, site, at)
     site.stubs[#site.stubs + 1] = entry.into
   end
   return problem
-end
-
--- Hides a directory of cordon's own. Where the command could make it, it is made first.
-local function conceal(view, path)
-  local inside = view:shown_under(path)
-  for place, writable in pairs(view:places_of(path)) do
-    if writable and not fs.exists(path, false) then
-      local _, problem = require("cordon.fs").mkdir(path, { parents = true, mode = "700" })
-      if problem then
-        return problem
-      end
-    end
-    if not inside then
-      view:guard("hide", place)
-    end
-  end
-end
-
-local function add_guards(view, settings, site, at)
-  if settings.hide[1] or settings.readonly[1] then
-    require("cordon.internal.sandbox.guards").add(view, settings, site, at)
-  end
-  -- Real paths that a front end keeps from all its commands, as a batch does its results.
-  for _, path in ipairs(require("cordon.task").context().concealed or {}) do
-    for place in pairs(view:places_of(path)) do
-      view:guard("hide", place)
-    end
-  end
-  local state, problem = view:check_state()
-  problem = problem or (state and conceal(view, state))
-  return problem or conceal(view, system.foresee(require("cordon.internal.temp").usual_root()))
 end
 
 -- Neither module is loaded for a run that does not ask for it.
@@ -172,7 +136,7 @@ function native.arrange(settings, site)
     require("cordon.internal.sandbox.toolchains").add(view, resolved, settings, site)
   end
   local prepare, failure = add_services(view, plan, resolved.env, settings, site, at)
-  problem = failure or add_guards(view, settings, site, at)
+  problem = failure or view:guard_all(settings, site, at)
   if problem then
     return nil, problem
   end
@@ -189,6 +153,7 @@ function native.arrange(settings, site)
     kind = system.kind(core.NAMESPACES, settings),
     plan = plan,
     at = at,
+    view = view,
     prepare = prepare,
     shape = not needs_host and view:is_impersonal() and shape or nil,
   }

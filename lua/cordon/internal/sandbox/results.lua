@@ -7,6 +7,33 @@ local results = {}
 
 local CAPTURE_LIMIT = 10 * 1024 * 1024
 
+-- The host reads with its own rights, which reach further than the command's did. So it reads only
+-- where the command could leave a file, and nothing that was hidden there.
+local function could_leave(process, path)
+  local view, at = process.arrangement.view, process.at
+  if not view then
+    return true
+  end
+  for _, guard in ipairs(view.guards) do
+    if guard.name == "hide" and system.contains(guard.target, path) then
+      return false
+    end
+  end
+  local places = { at.workspace, at.home, at.tmp }
+  if process.root then
+    table.move({ "/var/tmp", "/dev/shm" }, 1, 2, #places + 1, places)
+  end
+  for _, step in ipairs(view.steps) do
+    places[#places + 1] = step.name == "write" and step.target or nil
+  end
+  for _, place in ipairs(places) do
+    if system.contains(place, path) then
+      return true
+    end
+  end
+  return false
+end
+
 ---@param process cordon.Process
 ---@param path string
 ---@param limit? number|string
@@ -15,21 +42,19 @@ function results.read(process, path, limit)
   local fs = require "cordon.fs"
   local inside = fs.absolute(path, process.at.workspace)
   local mounts = process.arrangement.mounts
-  if mounts then
-    local _, outside = require("cordon.internal.sandbox.mounts").find(mounts, inside)
-    if not outside then
-      return nil, require("cordon.errors").new("not_found", path .. " went with the container")
-    end
-    inside = outside
+  if not could_leave(process, inside) then
+    local message = path .. " is not in a place where the command could leave a file"
+    return nil, require("cordon.errors").new("not_found", message)
+  elseif mounts then
+    inside = select(2, require("cordon.internal.sandbox.mounts").find(mounts, inside))
   end
   local options = { limit = limit or CAPTURE_LIMIT, beneath = process.root or "/" }
   return fs.read(inside:sub(2), options)
 end
 
-local function is_stub(site, change)
-  local path = "/" .. change.path:gsub("/$", "")
-  for _, stub in ipairs(site.stubs) do
-    if system.contains("/" .. stub, path) then
+local function is_stub(stubs, change)
+  for path in system.upwards((change.path:gsub("/$", ""))) do
+    if stubs[path] then
       return true
     end
   end
@@ -37,9 +62,12 @@ local function is_stub(site, change)
 end
 
 local function without_stubs(site, changes)
-  local kept = json.array()
+  local kept, stubs = json.array(), {}
+  for _, stub in ipairs(site.stubs) do
+    stubs[stub] = true
+  end
   for _, change in ipairs(changes) do
-    kept[#kept + 1] = not is_stub(site, change) and change or nil
+    kept[#kept + 1] = not (site.stubs[1] and is_stub(stubs, change)) and change or nil
   end
   return kept
 end

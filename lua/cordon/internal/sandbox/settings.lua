@@ -54,6 +54,7 @@ settings.DEFAULT_LIMITS = { max_output = 10 << 20, scratch = 4 << 30, pids = 409
 ---@field write string[]
 ---@field hide string[]
 ---@field readonly string[]
+---@field concealed string[] real paths that a front end hides from all its commands, as a batch does
 ---@field allow_host string[]
 ---@field allow_syscalls string[]
 ---@field environments (table|function)[] the caller's `env`, then this call's
@@ -109,6 +110,7 @@ local COMMAND = setmetatable({
 
 local LISTS = { "read", "write", "hide", "readonly", "allow_host", "allow_syscalls" }
 local PATHS = { "program", "cwd", "workspace_at", "home" }
+local PLACES = { "workspace_at", "home" }
 local UNITS = {
   timeout = "duration",
   cpu_time = "duration",
@@ -127,6 +129,8 @@ local CHOICES = {
 -- The kernel reads a limit of zero as none.
 local POSITIVE = { "cpu_time", "memory", "scratch", "pids" }
 local NONE = {}
+-- The kernel's time to mount them grows with the square of their number.
+local MOST_PATHS = 10000
 
 --- The shape of a call's options: its own, and those of every command.
 ---@param own table<string, string>
@@ -155,6 +159,14 @@ local function check_choice(name, value)
     local list = choices:sub(2, -2):gsub(" ", ", ")
     error(("option '%s' must be one of %s, not '%s'"):format(name, list, value), 0)
   end
+end
+
+--- Whether something can be mounted at `path`.
+---@param path string
+---@return boolean
+function settings.is_plain_place(path)
+  local top = path:match "^/([^/]+)"
+  return top ~= nil and top ~= "proc" and top ~= "dev" and not (path .. "/"):find "/%.?%.?/"
 end
 
 local function join(name, base, given)
@@ -192,7 +204,20 @@ local function merge(base, given)
   for _, name in ipairs(PATHS) do
     settings.check_text(merged[name] or "", "option '" .. name .. "'")
   end
+  for _, name in ipairs(PLACES) do
+    if merged[name] and not settings.is_plain_place(merged[name]) then
+      error(("option '%s' must be a normal absolute path"):format(name), 0)
+    end
+  end
   return merged
+end
+
+local function count_paths(merged)
+  local count = #merged.read + #merged.write + #merged.hide + #merged.readonly
+  for _ in pairs(merged.attach or NONE) do
+    count = count + 1
+  end
+  return count
 end
 
 --- The machine's own default, or `native`.
@@ -209,14 +234,20 @@ function settings.resolve(given)
   if given.argv == nil then
     error("option 'argv' is required", 0)
   end
-  local base = given.sandbox or task.context().sandbox
+  local context = task.context()
+  local base = given.sandbox or context.sandbox
   local merged = merge(require("cordon.internal.options").check(base, SANDBOX), given)
   merged.isolation = merged.isolation or settings.default_isolation()
+  merged.concealed = context.concealed or NONE
   for _, name in ipairs(POSITIVE) do
     if merged[name] and merged[name] <= 0 then
       local flag = name:gsub("_", "-")
       return nil, errors.usage("invalid", ("--%s must be more than zero"):format(flag))
     end
+  end
+  if count_paths(merged) > MOST_PATHS then
+    local message = "a command can have at most 10,000 paths granted, hidden, protected or attached"
+    return nil, errors.usage("too_large", message, "name the directories that hold them")
   end
   return merged
 end

@@ -11,6 +11,7 @@ local task = require "cordon.task"
 ---@field kind integer what the launcher must prepare
 ---@field plan cordon.internal.Plan
 ---@field at cordon.Places
+---@field view? cordon.internal.View none where the command sees all that the host does
 ---@field shape? string the plan's mounts, where a spare sandbox could have them made ahead
 ---@field mounts? table[] where the host has what the command sees, if not at the same paths
 ---@field enforced? string[] in place of the layers that init names

@@ -21,6 +21,16 @@ function system.contains(parent, path)
     or (byte(path, length + 1) == 47 and sub(path, 1, length) == parent)
 end
 
+local function step_up(whole, path)
+  return not path and whole or path:match "^(.+)/"
+end
+
+--- For a loop over `path` and then each directory above it, short of the root.
+---@param path string absolute and normal
+function system.upwards(path)
+  return step_up, path
+end
+
 --- Whether every sandbox can read `path`.
 ---@param path string absolute and normal
 ---@return boolean
@@ -43,6 +53,13 @@ function system.foresee(path)
   local parent, name = path:match "^(.*)/([^/]+)$"
   local real = require("cordon.core.fs").realpath(path)
   return real or (parent == "" and path or system.foresee(parent) .. "/" .. name)
+end
+
+--- The real path of cordon's state.
+---@return string?
+function system.state()
+  local path = require("cordon.internal.state").path()
+  return path and system.foresee(path)
 end
 
 --- What the launcher must prepare.

@@ -27,7 +27,13 @@ local function add_needs(view, resolved, needs)
     view:add_links(path)
   end
   for path, content in pairs(needs.files) do
-    view:add { name = "file", target = path, source = content, flags = Plan.OPTIONAL }
+    view:add {
+      name = "file",
+      target = path,
+      source = content,
+      flags = Plan.OPTIONAL,
+      is_rewritten = true,
+    }
   end
   for name, value in pairs(needs.env) do
     resolved.env[name] = resolved.env[name] or value

@@ -5,7 +5,7 @@ local errors = require "cordon.errors"
 local fs = require "cordon.core.fs"
 local system = require "cordon.internal.sandbox.system"
 
-local contains = system.contains
+local contains, upwards = system.contains, system.upwards
 
 ---@class cordon.internal.Step
 ---@field name string
@@ -14,20 +14,22 @@ local contains = system.contains
 ---@field flags? integer
 ---@field layers? string the directory on disk that holds an overlay's changes
 ---@field is_toolchain? boolean
+---@field is_rewritten? boolean a toolchain's configuration, without its secrets
 ---@field order? integer
 
 ---@class cordon.internal.View
 ---@field steps cordon.internal.Step[]
 ---@field package shown cordon.internal.Step[] those that show the host's files
+---@field package origins table<string, cordon.internal.Step[]> the same, by their sources
 ---@field guards cordon.internal.Step[] those that cover a part of another
 local View = {}
 View.__index = View
 
-local MOST_LINKS = 40
+local MOST_LINKS, NONE = 40, {}
 
 ---@return cordon.internal.View
 function View.new()
-  return setmetatable({ steps = {}, shown = {}, guards = {} }, View)
+  return setmetatable({ steps = {}, shown = {}, origins = {}, guards = {} }, View)
 end
 
 ---@param step cordon.internal.Step
@@ -41,8 +43,12 @@ end
 ---@param origin? string the step's source by default
 function View:show(step, origin)
   self:add(step)
-  self.shown[#self.shown + 1] =
-    { name = step.name, target = step.target, source = origin or step.source }
+  local shown = { name = step.name, target = step.target, source = origin or step.source }
+  self.shown[#self.shown + 1] = shown
+  if shown.source then
+    self.origins[shown.source] = self.origins[shown.source] or {}
+    table.insert(self.origins[shown.source], shown)
+  end
 end
 
 --- Whether `path` can already be seen at its own place; with `writable`, changed too.
@@ -50,9 +56,9 @@ end
 ---@param writable? boolean
 ---@return boolean
 function View:has(path, writable)
-  for _, step in ipairs(self.shown) do
-    if step.source == step.target and contains(step.target, path) then
-      if not writable or step.name ~= "read" then
+  for holder in upwards(path) do
+    for _, step in ipairs(self.origins[holder] or NONE) do
+      if step.target == holder and (not writable or step.name ~= "read") then
         return true
       end
     end
@@ -103,11 +109,13 @@ end
 -- The kind of step that would let the command change `path`, unless one names that very path.
 local function writable_around(self, path)
   local kind
-  for _, step in ipairs(self.shown) do
-    if step.target == path then
-      return nil
-    elseif step.name ~= "read" and step.source == step.target and contains(step.target, path) then
-      kind = kind == "write" and kind or step.name
+  for holder in upwards(path) do
+    for _, step in ipairs(self.origins[holder] or NONE) do
+      if step.target == path then
+        return nil
+      elseif step.name ~= "read" and step.target == holder then
+        kind = kind == "write" and kind or step.name
+      end
     end
   end
   return kind
@@ -161,8 +169,7 @@ end
 --- The real path of cordon's state, which must be hidden. Refuses a grant inside it.
 ---@return string?, cordon.Error?
 function View:check_state()
-  local state = require("cordon.internal.state").path()
-  state = state and system.foresee(state)
+  local state = system.state()
   local inside = state and self:shown_under(state)
   local message = inside and inside .. " lies in cordon's state, which no sandbox sees"
   return state, message and errors.refused("forbidden_grant", message)
@@ -183,9 +190,9 @@ function View:places_of(path)
   if system.is_shared(path) then
     places[path] = false
   end
-  for _, step in ipairs(self.shown) do
-    if contains(step.source, path) then
-      local place = step.target .. path:sub(#step.source + 1)
+  for holder in upwards(path) do
+    for _, step in ipairs(self.origins[holder] or NONE) do
+      local place = step.target .. path:sub(#holder + 1)
       places[place] = places[place] or step.name == "write"
     end
   end
@@ -207,6 +214,41 @@ end
 ---@param target string
 function View:guard(name, target)
   self.guards[#self.guards + 1] = { name = name, target = target }
+end
+
+-- Hides a directory of cordon's own. Where the command could make it, it is made first.
+local function conceal(self, path)
+  local inside = self:shown_under(path)
+  for place, writable in pairs(self:places_of(path)) do
+    if writable and not fs.exists(path, false) then
+      local _, problem = require("cordon.fs").mkdir(path, { parents = true, mode = "700" })
+      if problem then
+        return problem
+      end
+    end
+    if not inside then
+      self:guard("hide", place)
+    end
+  end
+end
+
+--- For an isolation with mounts: guards what the settings name, and cordon's own directories.
+---@param settings cordon.internal.Settings
+---@param site cordon.internal.Site
+---@param at cordon.Places
+---@return cordon.Error?
+function View:guard_all(settings, site, at)
+  if settings.hide[1] or settings.readonly[1] then
+    require("cordon.internal.sandbox.guards").add(self, settings, site, at)
+  end
+  for _, path in ipairs(settings.concealed) do
+    for place in pairs(self:places_of(path)) do
+      self:guard("hide", place)
+    end
+  end
+  local state, problem = self:check_state()
+  problem = problem or (state and conceal(self, state))
+  return problem or conceal(self, system.foresee(require("cordon.internal.temp").usual_root()))
 end
 
 -- A path's parent is shorter than it is. At one path, the step added later covers the earlier.
@@ -236,7 +278,7 @@ end
 ---@return boolean
 function View:is_impersonal()
   for _, step in ipairs(self.steps) do
-    local is_toolchains = step.is_toolchain or (step.name == "file" and step.flags == Plan.OPTIONAL)
+    local is_toolchains = step.is_toolchain or step.is_rewritten
     if not (is_toolchains or step.name == "private" or step.name == "link") then
       return false
     end

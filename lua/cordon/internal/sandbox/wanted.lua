@@ -31,8 +31,7 @@ local ROUTINE = {
 }
 
 local function is_worth_naming(real, home)
-  local state = require("cordon.internal.state").path()
-  for _, routine in ipairs { state and system.foresee(state) or "/proc", table.unpack(ROUTINE) } do
+  for _, routine in ipairs { system.state() or "/proc", table.unpack(ROUTINE) } do
     if system.contains(routine, real) then
       return false
     end

@@ -22,7 +22,7 @@ local function repository_of(source)
     local common = own:match "^(.+)/worktrees/[^/]+$"
     return common and named_in(own, "commondir", "^[^\r\n]+") == common and common or nil
   end
-  return named_in(own, "config", "\n%s*worktree%s*=%s*([^\r\n]+)") == source and own or nil
+  return named_in(own, "config", "\n[ \t]*worktree[ \t]*=[ \t]*([^\r\n]+)") == source and own or nil
 end
 
 ---@param view cordon.internal.View
