@@ -56,7 +56,13 @@ int cd_write_text(int directory, const char *path, const char *text) {
 int64_t cd_monotonic_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+    return cd_nanoseconds(now);
+}
+
+int64_t cd_file_clock_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    return cd_nanoseconds(now);
 }
 
 int cd_usable_cores(void) {

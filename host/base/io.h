@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
+#include <time.h>
 
 #define CD_COUNT(array) (sizeof(array) / sizeof *(array))
 
@@ -22,7 +23,14 @@ ssize_t cd_read_text(int directory, const char *path, char *text, size_t size);
 /* Writes to a file that exists, as for those in /proc. */
 int cd_write_text(int directory, const char *path, const char *text);
 
+/* A file's owner can set any mtime, so the sum may wrap. */
+static inline int64_t cd_nanoseconds(struct timespec time) {
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec);
+}
+
 int64_t cd_monotonic_ns(void);
+/* The clock from which the kernel takes file times. It moves once a tick. */
+int64_t cd_file_clock_ns(void);
 /* The cores that this thread may run on. */
 int cd_usable_cores(void);
 

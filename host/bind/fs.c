@@ -1,5 +1,6 @@
 /* cordon.core.fs: the calls on files that are quick enough to make on the loop. */
 
+#include "base/io.h"
 #include "files/bare.h"
 #include "files/contents.h"
 #include "files/open.h"
@@ -21,6 +22,14 @@ static int push_outcome(lua_State *L, int status, const char *action, const char
     return 1;
 }
 
+/* Whether a file just opened for writing looks as a umask that takes the owner's rights leaves one
+ * that was made. Root needs no rights, and could have opened an old one with such a mode. */
+static bool is_new(int fd) {
+    struct stat status;
+    return fstat(fd, &status) == 0 && (status.st_mode & 0600) != 0600 && S_ISREG(status.st_mode) &&
+           status.st_size == 0 && status.st_uid == geteuid() && status.st_uid != 0;
+}
+
 /* open(path, flags, mode, beneath) */
 static int fs_open(lua_State *L) {
     const char *path = cd_check_text(L, 1);
@@ -32,13 +41,11 @@ static int fs_open(lua_State *L) {
     /* openat2 refuses the flags that O_PATH makes meaningless. */
     flags &= flags & O_PATH ? ~(O_NONBLOCK | O_NOCTTY) : ~0;
     file->fd = cd_file_open(beneath, path, flags, mode, &error);
-    return file->fd < 0 ? cd_push_failure(L, &error) : 1;
-}
-
-/* Wraps, rather than overflows, for a time that someone set centuries away. */
-static lua_Integer nanoseconds(struct timespec time) {
-    uint64_t total = (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
-    return (lua_Integer)total;
+    if (file->fd < 0)
+        return cd_push_failure(L, &error);
+    if ((flags & O_CREAT) && is_new(file->fd))
+        cd_file_undo_umask(file->fd, mode);
+    return 1;
 }
 
 /* stat(path or descriptor, follow) */
@@ -57,8 +64,8 @@ static int fs_stat(lua_State *L) {
     cd_set_integer(L, "device", (lua_Integer)status.st_dev);
     cd_set_integer(L, "inode", (lua_Integer)status.st_ino);
     cd_set_integer(L, "links", (lua_Integer)status.st_nlink);
-    cd_set_integer(L, "mtime_ns", nanoseconds(status.st_mtim));
-    cd_set_integer(L, "ctime_ns", nanoseconds(status.st_ctim));
+    cd_set_integer(L, "mtime_ns", cd_nanoseconds(status.st_mtim));
+    cd_set_integer(L, "ctime_ns", cd_nanoseconds(status.st_ctim));
     return 1;
 }
 
@@ -89,7 +96,8 @@ static int fs_is_program(lua_State *L) {
 
 static int fs_mkdir(lua_State *L) {
     const char *path = cd_check_text(L, 1);
-    return push_outcome(L, mkdir(path, (mode_t)luaL_checkinteger(L, 2)), "create", path);
+    int status = cd_file_make_directory(AT_FDCWD, path, (mode_t)luaL_checkinteger(L, 2));
+    return push_outcome(L, status, "create", path);
 }
 
 /* rename(from, to, exclusive) */

@@ -174,7 +174,7 @@ static int copy_run(cd_work *work) {
     CD_AUTO_CLOSE int fd = open_root(job, job->path);
     if (fd < 0)
         return -1;
-    if (mkdir(job->destination, 0700) < 0)
+    if (cd_file_make_directory(AT_FDCWD, job->destination, 0700) < 0)
         return cd_fail_errno(&work->error, "cannot create %s", job->destination);
     cd_site from = site_of(job, fd, job->path);
     if (copy_into(job, &from) == 0)

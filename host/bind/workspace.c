@@ -130,6 +130,14 @@ static int workspace_give(lua_State *L) {
     return 1;
 }
 
+static int workspace_link(lua_State *L) {
+    const char *path = cd_check_text(L, 2);
+    if (link(cd_check_text(L, 1), path) < 0)
+        return cd_push_errno(L, "create", path);
+    lua_pushboolean(L, true);
+    return 1;
+}
+
 typedef struct copy_job {
     job job;
     const char *to, *omit;
@@ -221,6 +229,10 @@ static void push_change(lua_State *L, const cd_change *change) {
         cd_set_boolean(L, "implied", true);
     if (change->too_long)
         cd_set_boolean(L, "too_long", true);
+    if (change->stand_in)
+        cd_set_boolean(L, "stand_in", true);
+    if (change->unseen)
+        cd_set_boolean(L, "unseen", true);
 }
 
 static int scan_push(lua_State *L, cd_work *work) {
@@ -241,7 +253,7 @@ static void scan_release(cd_work *work) {
 
 static int workspace_scan(lua_State *L) {
     static const cd_work_type type = {scan_run, scan_push, scan_release};
-    lua_settop(L, 5);
+    lua_settop(L, 6);
     scan_job *self = job_new(L, &type, sizeof *self);
     job_take_layer(L, &self->job);
     cd_scan *scan = &self->scan;
@@ -251,6 +263,7 @@ static int workspace_scan(lua_State *L) {
     scan->since = luaL_checkinteger(L, 3);
     scan->baseline.bytes = luaL_optlstring(L, 4, NULL, &scan->baseline.length);
     scan->landed.bytes = luaL_optlstring(L, 5, NULL, &scan->landed.length);
+    scan->stand_in = (uint64_t)luaL_optinteger(L, 6, 0);
     scan->is_copy = scan->baseline.bytes != NULL;
     return 1;
 }
@@ -349,9 +362,11 @@ static int workspace_apply(lua_State *L) {
 
 int cd_open_workspace(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"open", workspace_open}, {"settle", workspace_settle}, {"recover", workspace_recover},
-        {"give", workspace_give}, {"copy", workspace_copy},     {"survey", workspace_survey},
-        {"scan", workspace_scan}, {"apply", workspace_apply},   {NULL, NULL},
+        {"open", workspace_open},       {"settle", workspace_settle},
+        {"recover", workspace_recover}, {"give", workspace_give},
+        {"copy", workspace_copy},       {"survey", workspace_survey},
+        {"scan", workspace_scan},       {"apply", workspace_apply},
+        {"link", workspace_link},       {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

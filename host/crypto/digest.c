@@ -3,10 +3,9 @@
 #include "crypto/digest.h"
 
 #include "base/io.h"
+#include "files/open.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
 int cd_digest_init(cd_digest *digest, cd_digest_kind kind, cd_crypto *crypto, cd_error *error) {
     digest->kind = kind;
@@ -68,15 +67,10 @@ static void consume(void *digest, const void *bytes, size_t length) {
 
 int cd_digest_add_file(cd_digest *digest, const char *path, cd_progress *progress,
                        cd_error *error) {
-    /* O_NONBLOCK, or opening a pipe would hold the worker beyond the reach of cancellation. */
-    CD_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return cd_fail_errno(error, "cannot read %s", path);
-    if (S_ISDIR(status.st_mode))
-        return cd_fail(error, "is_a_directory", "cannot read %s: it is a directory", path);
-    if (!S_ISREG(status.st_mode))
-        return cd_fail(error, "special_file", "cannot read %s: it is not a regular file", path);
+    CD_AUTO_CLOSE int fd = cd_file_open_regular(-1, path, &status, error);
+    if (fd < 0)
+        return -1;
     progress->total = status.st_size;
     expect(digest, (uint64_t)status.st_size);
     cd_source source = {.fd = fd, .name = path, .progress = progress};

@@ -4,6 +4,7 @@
 
 #include "base/io.h"
 #include "files/open.h"
+#include "files/transfer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,8 +15,7 @@
 #include <unistd.h>
 
 enum {
-    STEP = 8 << 20, /* bytes between two looks at the cancellation flag */
-    BLOCK = 64 << 10
+    STEP = 8 << 20 /* bytes between two looks at the cancellation flag */
 };
 
 /* A file being written. It has no name where the file system allows, so SIGKILL leaves nothing. */
@@ -59,11 +59,19 @@ int cd_file_rename_exclusive(int from_directory, const char *from, int to_direct
                              const char *to) {
     if (renameat2(from_directory, from, to_directory, to, RENAME_NOREPLACE) == 0)
         return 0;
-    /* NFS lacks the flag, but a link there never replaces either. */
-    if ((errno != EINVAL && errno != ENOSYS) ||
-        linkat(from_directory, from, to_directory, to, 0) < 0)
+    if (errno != EINVAL && errno != ENOSYS)
         return -1;
-    return unlinkat(from_directory, from, 0);
+    /* NFS and most of FUSE lack the flag, but a link never replaces either. */
+    if (linkat(from_directory, from, to_directory, to, 0) == 0)
+        return unlinkat(from_directory, from, 0);
+    if (errno != EPERM && errno != ENOTSUP && errno != ENOSYS)
+        return -1;
+    /* A directory takes no link, and on some file systems nothing does. Then only a look is left.
+     */
+    struct stat taken;
+    if (fstatat(to_directory, to, &taken, AT_SYMLINK_NOFOLLOW) == 0)
+        errno = EEXIST;
+    return errno == ENOENT ? renameat(from_directory, from, to_directory, to) : -1;
 }
 
 static int choose_temporary(draft *self) {
@@ -89,9 +97,11 @@ static int create(draft *self, mode_t mode) {
     return self->fd < 0 ? -1 : 0;
 }
 
-/* Only root can give a file away; for anyone else the new file is simply their own. */
+/* Only root can give a file away. Anyone else keeps its group, if they are in that. */
 static int inherit_owner(int fd, const struct stat *old) {
-    return fchown(fd, old->st_uid, old->st_gid) == 0 || errno == EPERM || errno == EINVAL ? 0 : -1;
+    if (fchown(fd, old->st_uid, old->st_gid) == 0 || fchown(fd, (uid_t)-1, old->st_gid) == 0)
+        return 0;
+    return errno == EPERM || errno == EINVAL || errno == ENOTSUP ? 0 : -1;
 }
 
 static int draft_open(draft *self, cd_error *error) {
@@ -112,7 +122,7 @@ static int draft_open(draft *self, cd_error *error) {
     int mode = target->mode < 0 && replacing ? (int)(old.st_mode & 0777) : target->mode;
     if (create(self, mode < 0 ? 0666 : 0600) < 0 ||
         (replacing && target->mode < 0 && inherit_owner(self->fd, &old) < 0) ||
-        (mode >= 0 && fchmod(self->fd, (mode_t)mode) < 0))
+        (mode < 0 ? cd_file_undo_umask(self->fd, 0666) : fchmod(self->fd, (mode_t)mode)) < 0)
         return cd_fail_errno(error, "cannot write %s", target->path);
     return 0;
 }
@@ -181,18 +191,6 @@ int cd_file_write(const cd_file_target *target, const char *bytes, size_t length
     return draft_publish(&file, error);
 }
 
-/* The kernel copies or shares blocks where it can. Where it fails, or finds nothing as in /proc,
- * read and write take over and have the last word. */
-static ssize_t copy_step(int from, int to, bool *in_kernel) {
-    ssize_t count = *in_kernel ? copy_file_range(from, NULL, to, NULL, STEP, 0) : 0;
-    if (count > 0)
-        return count;
-    *in_kernel = false;
-    char block[BLOCK];
-    count = cd_read_all(from, block, sizeof block);
-    return count > 0 && cd_write_all(to, block, (size_t)count) < 0 ? -1 : count;
-}
-
 int cd_file_copy(const cd_file_source *source, const cd_file_target *target, cd_progress *progress,
                  cd_error *error) {
     if (source->size > source->limit)
@@ -200,16 +198,15 @@ int cd_file_copy(const cd_file_source *source, const cd_file_target *target, cd_
     DRAFT(file, target);
     if (draft_open(&file, error) < 0)
         return -1;
-    bool in_kernel = true;
-    for (int64_t total = 0; total <= source->limit;) {
-        if (*progress->cancelled)
-            return cd_fail_cancelled(error);
-        ssize_t count = copy_step(source->fd, file.fd, &in_kernel);
-        if (count < 0)
-            return cd_fail_errno(error, "cannot copy %s to %s", source->path, target->path);
-        if (count == 0)
-            return draft_publish(&file, error);
-        total += count;
-    }
-    return fail_too_large(source, error);
+    struct stat status;
+    off_t most = source->limit < INT64_MAX ? source->limit + 1 : INT64_MAX;
+    off_t length =
+        fstat(source->fd, &status) < 0
+            ? -1
+            : cd_transfer_run(&(cd_transfer){0}, source->fd, &status, file.fd, most, progress);
+    if (length < 0 && errno == ECANCELED)
+        return cd_fail_cancelled(error);
+    if (length < 0)
+        return cd_fail_errno(error, "cannot copy %s to %s", source->path, target->path);
+    return length > source->limit ? fail_too_large(source, error) : draft_publish(&file, error);
 }

@@ -9,7 +9,7 @@
 
 #include <stdint.h>
 
-/* An open regular file, read from its current offset. */
+/* A regular file, just opened. */
 typedef struct cd_file_source {
     int fd;
     const char *path; /* for messages */

@@ -130,6 +130,33 @@ int cd_file_open_parent(int beneath, const char *path, char name[NAME_MAX + 1], 
     return cd_file_open(beneath, parent, O_PATH | O_DIRECTORY, 0, error);
 }
 
+/* The mode with the owner's missing rights, or 0 if none is missing. */
+static mode_t widened(const struct stat *status, mode_t wanted) {
+    mode_t missing = wanted & S_IRWXU & ~status->st_mode;
+    return missing ? (status->st_mode & ALLPERMS) | missing : 0;
+}
+
+/* A file system that keeps no modes may refuse, and then has the last word. */
+static int unless_refused(int status) {
+    return status < 0 && errno != EPERM && errno != ENOTSUP ? -1 : 0;
+}
+
+int cd_file_undo_umask(int fd, mode_t mode) {
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return -1;
+    mode = widened(&status, mode);
+    return mode ? unless_refused(fchmod(fd, mode)) : 0;
+}
+
+int cd_file_make_directory(int parent, const char *name, mode_t mode) {
+    struct stat status;
+    if (mkdirat(parent, name, mode) < 0 || fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return -1;
+    mode = widened(&status, mode);
+    return mode ? unless_refused(fchmodat(parent, name, mode, AT_SYMLINK_NOFOLLOW)) : 0;
+}
+
 const char *cd_file_kind(mode_t mode) {
     switch (mode & S_IFMT) {
     case S_IFREG:

@@ -19,6 +19,12 @@ int cd_file_open_parent(int beneath, const char *path, char name[NAME_MAX + 1], 
 /* What cd_file_open does where the kernel lacks openat2. Leaves errno set on failure. */
 int cd_file_open_stepwise(int beneath, const char *path, int flags, mode_t mode);
 
+/* A umask says what others may not do. These give the owner of something new the rights in `mode`
+ * that it took, without which nothing could be made in a directory or a file be opened again. Both
+ * leave errno set on failure. */
+int cd_file_undo_umask(int fd, mode_t mode);
+int cd_file_make_directory(int parent, const char *name, mode_t mode);
+
 /* "file", "directory", "symlink", "fifo", "socket", "character_device" or "block_device". */
 const char *cd_file_kind(mode_t mode);
 /* Fails with the error for something that should have been a regular file. */

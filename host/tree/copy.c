@@ -4,23 +4,19 @@
 #include "tree/copy.h"
 
 #include "base/io.h"
+#include "files/open.h"
+#include "files/transfer.h"
 #include "tree/pass.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/fs.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
-
-enum {
-    STEP_BYTES = 8 << 20 /* between two looks at cancellation */
-};
 
 typedef struct copying {
     cd_tree *source, *copy;
     const cd_copy_options *options;
     const char *path;
-    atomic_bool no_reflink, no_copy_range; /* once refused, not tried again */
+    cd_transfer transfer;
 } copying;
 
 static int fail_to_create(const copying *job, uint32_t index, cd_error *error) {
@@ -59,62 +55,6 @@ static int finish(copying *job, uint32_t index, int fd) {
     return 0;
 }
 
-static ssize_t copy_some(cd_visitor *visitor, int from, int to, off_t at, size_t length) {
-    copying *job = visitor->context;
-    if (!job->no_copy_range) {
-        loff_t read_at = at;
-        loff_t write_at = at;
-        ssize_t count = copy_file_range(from, &read_at, to, &write_at, length, 0);
-        if (count > 0)
-            return count;
-        /* Kernels refuse in many ways. A real failure will show again below. */
-        job->no_copy_range = true;
-    }
-    length = length < CD_PASS_BUFFER_BYTES ? length : CD_PASS_BUFFER_BYTES;
-    ssize_t count = pread(from, visitor->buffer, length, at);
-    if (count > 0 &&
-        (lseek(to, at, SEEK_SET) < 0 || cd_write_all(to, visitor->buffer, (size_t)count) < 0))
-        return -1;
-    return count;
-}
-
-/* Stops early at the file's end, or when cancelled. */
-static int copy_range(cd_visitor *visitor, int from, int to, off_t at, off_t end) {
-    while (at < end && cd_site_poll(&visitor->site) == 0) {
-        size_t length = end - at < STEP_BYTES ? (size_t)(end - at) : STEP_BYTES;
-        ssize_t count = copy_some(visitor, from, to, at, length);
-        if (count <= 0)
-            return (int)count;
-        at += count;
-    }
-    return 0;
-}
-
-/* Holes stay holes, so a copy never needs more room than its source. */
-static int copy_sparse(cd_visitor *visitor, int from, int to, off_t size) {
-    for (off_t at = 0; at < size && cd_site_poll(&visitor->site) == 0;) {
-        off_t data = lseek(from, at, SEEK_DATA);
-        if (data < 0 && errno == ENXIO)
-            break;
-        off_t hole = data < 0 ? -1 : lseek(from, data, SEEK_HOLE);
-        off_t end = hole <= at || hole > size ? size : hole;
-        if (copy_range(visitor, from, to, data < 0 ? at : data, end) < 0)
-            return -1;
-        at = end;
-    }
-    return ftruncate(to, size);
-}
-
-static int copy_contents(cd_visitor *visitor, int from, int to, const struct stat *status) {
-    copying *job = visitor->context;
-    if (status->st_size == 0 || (!job->no_reflink && ioctl(to, FICLONE, from) == 0))
-        return 0;
-    job->no_reflink = true;
-    if (status->st_blocks < status->st_size / 512)
-        return copy_sparse(visitor, from, to, status->st_size);
-    return copy_range(visitor, from, to, 0, status->st_size);
-}
-
 static void drop(copying *job, uint32_t index) {
     job->source->entries[index].gone = job->copy->entries[index].gone = true;
 }
@@ -132,10 +72,14 @@ static int copy_file(cd_visitor *visitor, uint32_t index, int parent) {
     job->source->entries[index].stamp = cd_stamp_of(&status);
     CD_AUTO_CLOSE int to = openat(parent, cd_tree_name(job->copy, index),
                                   O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (to < 0 || copy_contents(visitor, from, to, &status) < 0 || finish(job, index, to) < 0)
-        return fail_to_create(job, index, visitor->site.error);
-    cd_site_advance(&visitor->site, status.st_size);
-    return cd_site_poll(&visitor->site);
+    const cd_site *site = &visitor->site;
+    if (to < 0 ||
+        cd_transfer_run(&job->transfer, from, &status, to, status.st_size, site->progress) < 0 ||
+        finish(job, index, to) < 0)
+        return errno == ECANCELED ? cd_fail_cancelled(site->error)
+                                  : fail_to_create(job, index, site->error);
+    cd_site_advance(site, status.st_size);
+    return 0;
 }
 
 static int copy_link(copying *job, uint32_t index, int parent) {
@@ -172,7 +116,7 @@ static int copy_entry(cd_visitor *visitor, uint32_t index) {
 
 static int make_directory(copying *job, cd_cursor *cursor, uint32_t index) {
     int parent = cd_cursor_seek(cursor, job->copy->entries[index].parent);
-    return parent < 0 ? -1 : mkdirat(parent, cd_tree_name(job->copy, index), 0700);
+    return parent < 0 ? -1 : cd_file_make_directory(parent, cd_tree_name(job->copy, index), 0700);
 }
 
 /* The cursor stays above the directory, since the new mode may forbid leaving it by "..". */
@@ -217,7 +161,7 @@ cd_tree *cd_tree_copy(cd_tree *source, const cd_site *from, int to, const char *
     /* Nothing was left out of the copy, so nothing is when it is scanned again. */
     copy->flags = 0;
     copy->exclude.length = copy->include.length = 0;
-    copy->seen_ns = cd_stamp_clock();
+    copy->seen_ns = cd_file_clock_ns();
     copying job = {.source = source, .copy = copy, .options = options, .path = to_path};
     cd_cursor cursor = cd_cursor_at(copy, to);
     int status = copy_all(&job, from, &cursor);

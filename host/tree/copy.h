@@ -1,4 +1,4 @@
-/* Copies a scanned tree: by reflink where the file system can, else in the kernel, else by hand. */
+/* Copies a scanned tree. */
 
 #ifndef CD_TREE_COPY_H
 #define CD_TREE_COPY_H

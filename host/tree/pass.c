@@ -113,13 +113,6 @@ static void *work(void *argument) {
         .mirror = cd_cursor_at(all->tree, all->pass->mirror),
     };
     visitor.site.error = &error;
-    if (all->pass->reads_contents) {
-        visitor.buffer = cd_resize(all->tree->heap, NULL, CD_PASS_BUFFER_BYTES);
-        if (!visitor.buffer) {
-            cd_fail_memory(&error);
-            record_failure(all, 0, &error);
-        }
-    }
     for (uint32_t index, end; claim(all, &index, &end);) {
         while (index < end && cd_site_poll(&visitor.site) == 0 &&
                all->pass->visit(&visitor, index) == 0)
@@ -129,7 +122,6 @@ static void *work(void *argument) {
     }
     cd_cursor_close(&visitor.cursor);
     cd_cursor_close(&visitor.mirror);
-    cd_free(all->tree->heap, visitor.buffer);
     return NULL;
 }
 

@@ -7,7 +7,6 @@
 #include "tree/scan.h"
 
 enum {
-    CD_PASS_BUFFER_BYTES = 128 * 1024,
     CD_PASS_RUN_BYTES = 1 << 20, /* a thread claims files until they hold this much */
     CD_PASS_SMALL = 1024 /* a pass over fewer entries, that reads no contents, starts no thread */
 };
@@ -19,7 +18,6 @@ typedef struct cd_visitor {
     cd_site site;     /* with an error of its own */
     cd_cursor cursor; /* in the site */
     cd_cursor mirror; /* in the pass's `mirror` */
-    char *buffer;     /* CD_PASS_BUFFER_BYTES, if the pass reads contents */
 } cd_visitor;
 
 typedef struct cd_pass {

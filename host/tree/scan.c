@@ -2,6 +2,7 @@
 
 #include "tree/scan.h"
 
+#include "base/io.h"
 #include "tree/list.h"
 #include "tree/pass.h"
 
@@ -100,7 +101,7 @@ static int stamp_all(cd_tree *tree, const cd_site *site) {
 
 static int fill(cd_tree *tree, const cd_site *site, const cd_scan_options *options) {
     tree->flags = options->flags & ~(unsigned)CD_TREE_HASHED;
-    tree->seen_ns = cd_stamp_clock();
+    tree->seen_ns = cd_file_clock_ns();
     if (!cd_buffer_append(&tree->exclude, options->exclude, options->exclude_length) ||
         !cd_buffer_append(&tree->include, options->include, options->include_length))
         return cd_fail_memory(site->error);
@@ -124,7 +125,7 @@ static cd_tree *scan_once(const cd_heap *heap, const cd_site *site,
 
 /* A stamp from further in the future than a clock's step is not worth waiting for. */
 static int64_t settling_time(const cd_tree *tree) {
-    int64_t limit = cd_stamp_clock() + LONGEST_WAIT_NS;
+    int64_t limit = cd_file_clock_ns() + LONGEST_WAIT_NS;
     int64_t latest = 0;
     for (uint32_t index = 0; index < tree->count; index++) {
         int64_t settles = cd_stamp_settles(&tree->entries[index].stamp);
@@ -142,7 +143,7 @@ cd_tree *cd_tree_scan(const cd_heap *heap, const cd_site *site, const cd_scan_op
     if (until <= tree->seen_ns)
         return tree;
     cd_tree_release(tree);
-    for (int64_t left; (left = until - cd_stamp_clock()) > 0 && left <= LONGEST_WAIT_NS;) {
+    for (int64_t left; (left = until - cd_file_clock_ns()) > 0 && left <= LONGEST_WAIT_NS;) {
         if (cd_site_poll(site) < 0)
             return NULL;
         nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL);

@@ -2,25 +2,21 @@
 
 #include "tree/tree.h"
 
+#include "base/io.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 #define SECOND INT64_C(1000000000)
-
-/* Times can be set to anything, and only equality matters, so an extreme one may wrap. */
-static int64_t nanoseconds(struct timespec time) {
-    return (int64_t)((uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec);
-}
 
 cd_stamp cd_stamp_of(const struct stat *status) {
     return (cd_stamp){
         .device = status->st_dev,
         .inode = status->st_ino,
         .size = status->st_size,
-        .ctime_ns = nanoseconds(status->st_ctim),
-        .mtime_ns = nanoseconds(status->st_mtim),
+        .ctime_ns = cd_nanoseconds(status->st_ctim),
+        .mtime_ns = cd_nanoseconds(status->st_mtim),
         .mode = status->st_mode,
     };
 }
@@ -29,12 +25,6 @@ bool cd_stamp_equal(const cd_stamp *left, const cd_stamp *right) {
     return left->device == right->device && left->inode == right->inode &&
            left->size == right->size && left->ctime_ns == right->ctime_ns &&
            left->mtime_ns == right->mtime_ns && left->mode == right->mode;
-}
-
-int64_t cd_stamp_clock(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    return nanoseconds(now);
 }
 
 /* A time with no fraction suggests a file system that keeps none; FAT counts in steps of two

@@ -60,8 +60,6 @@ typedef struct cd_tree {
 
 cd_stamp cd_stamp_of(const struct stat *status);
 bool cd_stamp_equal(const cd_stamp *left, const cd_stamp *right);
-/* The clock from which the kernel takes file times. */
-int64_t cd_stamp_clock(void);
 /* The time after which any change to the file is sure to give it another stamp. */
 int64_t cd_stamp_settles(const cd_stamp *stamp);
 

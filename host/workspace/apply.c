@@ -9,7 +9,6 @@
 #include "workspace/beneath.h"
 #include "workspace/journal.h"
 #include "workspace/ledger.h"
-#include "workspace/moment.h"
 #include "workspace/stage.h"
 
 #include <errno.h>
@@ -17,7 +16,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* Past this many replaced files, flushing the file system once is quicker than flushing each. */
+/* Past this many files to flush, flushing the file system once is quicker than flushing each. */
 enum {
     SYNC_EACH_LIMIT = 32
 };
@@ -31,7 +30,6 @@ typedef struct plan {
     cd_apply *apply;
     cd_error *error;
     item *items;
-    size_t replacements;
     cd_journal journal;
 } plan;
 
@@ -88,7 +86,6 @@ static int choose_staging_names(plan *self) {
             top = change->path;
             top_staged = entry->staged;
         }
-        self->replacements += change->before == CD_NODE_FILE;
     }
     return 0;
 }
@@ -123,11 +120,25 @@ static int add_steps(plan *self, bool deletions) {
     return 0;
 }
 
-/* What replaces a file reaches the disk before its name does, so a power cut leaves one whole. */
+/* What replaces a file reaches the disk before its name does, so a power cut leaves one whole. Once
+ * a file is deleted, any new one may be its replacement under another name. */
+static cd_flushing choose_flushing(const cd_apply *apply) {
+    size_t written = 0, replaced = 0, deleted = 0;
+    for (size_t i = 0; i < apply->count; i++) {
+        const cd_change *change = &apply->changes[i];
+        written += change->after == CD_NODE_FILE;
+        replaced += change->before == CD_NODE_FILE && change->after == CD_NODE_FILE;
+        deleted += change->before == CD_NODE_FILE && change->after != CD_NODE_FILE;
+    }
+    if ((deleted ? written : replaced) > SYNC_EACH_LIMIT)
+        return CD_FLUSH_LATER;
+    return deleted ? CD_FLUSH_EACH : CD_FLUSH_REPLACEMENTS;
+}
+
 static int stage_all(plan *self) {
     cd_apply *apply = self->apply;
-    cd_stager stager = {apply->progress, apply->layer, apply->target,
-                        self->replacements <= SYNC_EACH_LIMIT, .twins = {.heap = apply->heap}};
+    cd_stager stager = {apply->progress, apply->layer, apply->target, choose_flushing(apply),
+                        .twins = {.heap = apply->heap}};
     int status = 0;
     apply->progress->total = (long long)apply->count;
     for (size_t i = 0; status == 0 && i < apply->count; i++, apply->progress->done++) {
@@ -141,7 +152,7 @@ static int stage_all(plan *self) {
             status = cd_fail_work(self->error, "write", change->path);
     }
     cd_buffer_free(&stager.twins);
-    if (status == 0 && !stager.sync_replacements && syncfs(self->journal.fd) < 0)
+    if (status == 0 && stager.flushing == CD_FLUSH_LATER && syncfs(self->journal.fd) < 0)
         return cd_fail_work(self->error, "flush", apply->target_path);
     return status;
 }

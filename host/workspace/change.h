@@ -33,6 +33,8 @@ typedef struct cd_change {
     bool conflict;   /* the host has changed it too */
     bool implied;    /* a directory that the host removed: a change only if it holds one */
     bool too_long;   /* past the path limit, and not looked into */
+    bool stand_in;   /* the file that stood for a hidden one, wherever it was moved */
+    bool unseen;     /* the copy was made without what the source has here */
 } cd_change;
 
 static inline cd_node cd_node_of(const struct stat *status) {

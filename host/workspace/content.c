@@ -11,8 +11,7 @@
 #include <unistd.h>
 
 enum {
-    BLOCK = 32 << 10,
-    STEP = 8 << 20,
+    BLOCK = 32 << 10
 };
 
 #define NO_DATA INT64_MAX
@@ -61,40 +60,4 @@ bool cd_same_target(int first, int second, const char *name) {
     ssize_t length = readlinkat(first, name, a, sizeof a);
     return length >= 0 && readlinkat(second, name, b, sizeof b) == length &&
            memcmp(a, b, (size_t)length) == 0;
-}
-
-/* The kernel copies or shares blocks where it can. Elsewhere read and write have the last word. */
-static ssize_t copy_step(int from, int to, off_t at, off_t end, bool *in_kernel) {
-    off64_t in = at, out = at;
-    ssize_t count =
-        *in_kernel ? copy_file_range(from, &in, to, &out, (size_t)least(end - at, STEP), 0) : 0;
-    if (count > 0)
-        return count;
-    *in_kernel = false;
-    char block[BLOCK];
-    count = read_at(from, block, (size_t)least(end - at, BLOCK), at);
-    if (count == 0)
-        errno = ENODATA;
-    if (count <= 0 || lseek(to, at, SEEK_SET) < 0 || cd_write_all(to, block, (size_t)count) < 0)
-        return -1;
-    return count;
-}
-
-int cd_copy_sparse(int from, int to, off_t size, const cd_progress *progress) {
-    bool in_kernel = true;
-    off_t written = 0;
-    while (written < size) {
-        off_t at = next_data(from, written);
-        if (at >= size)
-            return ftruncate(to, size);
-        off_t hole = lseek(from, at, SEEK_HOLE);
-        written = hole > at ? least(hole, size) : size;
-        while (at < written) {
-            ssize_t count = gave_up(progress) ? -1 : copy_step(from, to, at, written, &in_kernel);
-            if (count < 0)
-                return -1;
-            at += count;
-        }
-    }
-    return 0;
 }

@@ -1,4 +1,4 @@
-/* Compares and copies contents at the cost of the data alone, whatever the holes. Failures return
+/* Compares contents at the cost of the data alone, whatever the holes. Failures return
  * -1 and set errno, to ECANCELED for a cancellation. */
 
 #ifndef CD_WORKSPACE_CONTENT_H
@@ -7,13 +7,10 @@
 #include "base/progress.h"
 
 #include <stdbool.h>
-#include <sys/types.h>
 
 /* Whether two files of one size hold the same bytes: 1 or 0. */
 int cd_same_bytes(int first, int second, const cd_progress *progress);
 /* Whether the links called `name` in two directories are known to have one target. */
 bool cd_same_target(int first, int second, const char *name);
-/* Fills the empty file `to` with the first `size` bytes of `from`. */
-int cd_copy_sparse(int from, int to, off_t size, const cd_progress *progress);
 
 #endif

@@ -2,30 +2,33 @@
  *
  * A journal lies in the user's tree, so a hostile archive can bring one. Its steps are taken only
  * if its header names the journal's own inode and birth time, which no archive can set. Any other
- * journal can only have staging names removed. */
+ * journal can only have staging names removed, or set aside where there are no birth times. */
 
 #include "workspace/journal.h"
 
 #include "base/io.h"
 #include "files/contents.h"
+#include "files/open.h"
 #include "workspace/beneath.h"
 #include "workspace/change.h"
-#include "workspace/moment.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
 
-#define MAGIC "cordon-commit 1 "
+#define FORMAT "cordon-commit "
+#define MAGIC FORMAT "1 "
 #define CONFLICT_SUFFIX ".cordon-conflict"
 
 enum {
     STAGING = 'S',
     READY = 'R',
     TEXT_SIZE = 96,
+    MOST_ASIDE = 1000, /* beside one path */
     SIZE_LIMIT = 512 << 20,
 };
 
@@ -46,9 +49,11 @@ static void identify(const struct stat *status, char text[TEXT_SIZE]) {
 static bool make_header(int fd, char phase, char text[TEXT_SIZE]) {
     struct statx own = {0};
     bool known = statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &own) == 0;
+    if (!(own.stx_mask & STATX_BTIME))
+        own.stx_btime = (struct statx_timestamp){0};
     snprintf(text, TEXT_SIZE, MAGIC "%c %llu %lld.%09u\n", phase, own.stx_ino, own.stx_btime.tv_sec,
              own.stx_btime.tv_nsec);
-    return known && (own.stx_mask & STATX_BTIME) && own.stx_btime.tv_nsec != 0;
+    return known && own.stx_btime.tv_nsec != 0;
 }
 
 void cd_journal_add(cd_journal *journal, cd_step_kind kind, const char *path, const char *staged,
@@ -117,8 +122,13 @@ static void set_aside(int root, const step *next) {
     if (cd_place_find(&place, root, next->path) < 0)
         return;
     staged_name(next, staged);
+    if (strncmp(staged, CD_STAGED_PREFIX, sizeof CD_STAGED_PREFIX - 1) != 0)
+        return;
     snprintf(aside, sizeof aside, "%.200s" CONFLICT_SUFFIX, place.name);
-    rename_new(place.parent, staged, aside);
+    for (int number = 2;
+         rename_new(place.parent, staged, aside) < 0 && errno == EEXIST && number <= MOST_ASIDE;
+         number++)
+        snprintf(aside, sizeof aside, "%.200s.%d" CONFLICT_SUFFIX, place.name, number);
 }
 
 static bool is_staging_path(const char *path) {
@@ -147,8 +157,9 @@ static int fail_on_journal(const cd_journal *journal, const char *action, cd_err
     return cd_fail_errno(error, "cannot %s %s/" CD_JOURNAL_NAME, action, journal->root_path);
 }
 
-/* Reads the steps of a journal that was left behind, and whether it had started to take them. */
-static int load(cd_journal *journal, cd_error *error) {
+/* Reads the steps of a journal that was left behind, whether it had started to take them, and
+ * whether it is sure to be this user's own. */
+static int load(cd_journal *journal, bool *proven, cd_error *error) {
     struct stat status;
     char found[TEXT_SIZE] = "", genuine[TEXT_SIZE];
     if (fstat(journal->fd, &status) < 0 ||
@@ -157,11 +168,14 @@ static int load(cd_journal *journal, cd_error *error) {
     if (S_ISREG(status.st_mode) && status.st_size == 0)
         return 0;
     const char *end = strchr(found, '\n');
-    if (!end || strncmp(found, MAGIC, sizeof MAGIC - 1) != 0 || status.st_size > SIZE_LIMIT)
-        return cd_fail(error, "corrupt", "%s/" CD_JOURNAL_NAME " is damaged, or of a newer cordon",
+    if (strncmp(found, FORMAT, sizeof FORMAT - 1) == 0 &&
+        strtol(found + sizeof FORMAT - 1, NULL, 10) > 1)
+        return cd_fail(error, "too_new", "%s/" CD_JOURNAL_NAME " is from a later cordon",
                        journal->root_path);
-    journal->started = make_header(journal->fd, READY, genuine) && status.st_uid == geteuid() &&
-                       strncmp(found, genuine, strlen(genuine)) == 0;
+    if (!end || strncmp(found, MAGIC, sizeof MAGIC - 1) != 0 || status.st_size > SIZE_LIMIT)
+        return cd_fail(error, "corrupt", "%s/" CD_JOURNAL_NAME " is damaged", journal->root_path);
+    *proven = make_header(journal->fd, READY, genuine) && status.st_uid == geteuid();
+    journal->started = strncmp(found, genuine, strlen(genuine)) == 0;
 
     void *room = cd_buffer_reserve(&journal->steps, (size_t)status.st_size);
     if (!room)
@@ -175,12 +189,15 @@ static int load(cd_journal *journal, cd_error *error) {
     return 0;
 }
 
-/* Gives 1 with the lock held, or 0 if another has it or has removed the file. */
-static int try_lock(int fd) {
-    struct stat status;
+/* Gives 1 with the lock held, or 0 if another has it or has removed the file. The count of links
+ * would not tell: NFS renames an open file that is removed. */
+static int try_lock(int root, int fd) {
+    struct stat held, named;
     if (flock(fd, LOCK_EX | LOCK_NB) < 0)
         return errno == EWOULDBLOCK ? 0 : -1;
-    return fstat(fd, &status) < 0 ? -1 : status.st_nlink > 0;
+    if (fstat(fd, &held) < 0 || cd_look(root, CD_JOURNAL_NAME, &named) < 0)
+        return -1;
+    return named.st_mode && named.st_ino == held.st_ino;
 }
 
 int cd_journal_recover(int root, const char *root_path, const cd_heap *heap, cd_error *error) {
@@ -188,10 +205,11 @@ int cd_journal_recover(int root, const char *root_path, const cd_heap *heap, cd_
     journal.fd = openat(root, CD_JOURNAL_NAME, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (journal.fd < 0)
         return errno == ENOENT ? 0 : fail_on_journal(&journal, "open", error);
-    int locked = try_lock(journal.fd);
+    int locked = try_lock(root, journal.fd);
+    bool proven = false;
     int status = locked < 0 ? fail_on_journal(&journal, "lock", error) : 0;
     if (locked > 0)
-        status = load(&journal, error);
+        status = load(&journal, &proven, error);
     if (locked <= 0 || status < 0) {
         cd_close(&journal.fd);
         cd_buffer_free(&journal.steps);
@@ -199,7 +217,8 @@ int cd_journal_recover(int root, const char *root_path, const cd_heap *heap, cd_
     }
     step next;
     for (size_t at = 0; journal.started && next_step(&journal.steps, &at, &next);) {
-        if (next.kind != CD_STEP_NESTED && take_step(root, &next) < 0 && next.kind == CD_STEP_PLACE)
+        bool taken = proven && next.kind != CD_STEP_NESTED && take_step(root, &next) == 0;
+        if (!taken && next.kind == CD_STEP_PLACE)
             set_aside(root, &next);
     }
     return cd_journal_close(&journal) < 0 ? fail_on_journal(&journal, "remove", error) : 0;
@@ -213,7 +232,9 @@ int cd_journal_open(cd_journal *journal, const cd_progress *progress, cd_error *
             openat(journal->root, CD_JOURNAL_NAME, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
         if (fd < 0 && errno != EEXIST)
             return fail_on_journal(journal, "create", error);
-        int locked = fd < 0 ? 0 : try_lock(fd);
+        int locked = fd < 0 ? 0 : try_lock(journal->root, fd);
+        if (locked > 0 && cd_file_undo_umask(fd, 0600) < 0)
+            locked = -1;
         if (locked != 0) {
             journal->fd = fd;
             return locked < 0 ? fail_on_journal(journal, "lock", error) : 0;

@@ -2,7 +2,7 @@
 
 #include "workspace/ledger.h"
 
-#include "workspace/moment.h"
+#include "base/io.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -10,25 +10,19 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-static int64_t current_tick(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    return cd_nanoseconds(now);
-}
-
 int64_t cd_moment_now(bool *exact) {
     CD_AUTO_CLOSE int fd = memfd_create("cordon-moment", MFD_CLOEXEC);
     struct stat first, second;
     *exact = fd >= 0 && fstat(fd, &first) == 0 && futimens(fd, NULL) == 0 &&
              fstat(fd, &second) == 0 &&
              cd_nanoseconds(second.st_ctim) > cd_nanoseconds(first.st_ctim);
-    return *exact ? cd_nanoseconds(second.st_ctim) : current_tick();
+    return *exact ? cd_nanoseconds(second.st_ctim) : cd_file_clock_ns();
 }
 
 void cd_moment_settle(void) {
     bool exact;
     int64_t moment = cd_moment_now(&exact);
-    while (!exact && current_tick() == moment)
+    while (!exact && cd_file_clock_ns() == moment)
         nanosleep(&(struct timespec){.tv_nsec = 250000}, NULL);
 }
 

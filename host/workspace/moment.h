@@ -15,9 +15,4 @@ void cd_moment_settle(void);
 /* Whether a file with this ctime may have changed since `moment`. */
 bool cd_moment_precedes(int64_t moment, struct timespec changed);
 
-static inline int64_t cd_nanoseconds(struct timespec time) {
-    /* A file's owner can set any mtime, so the sum may wrap. */
-    return (int64_t)((uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec);
-}
-
 #endif

@@ -44,7 +44,7 @@ typedef struct scanner {
     directory here;
     int layer_fd, source_fd;
     /* The entry being compared. */
-    const char *name;
+    const char *name; /* the end of `path` */
     char path[CD_CHANGE_PATH_SIZE];
     size_t length; /* without a directory's slash */
     struct stat ours, theirs;
@@ -87,6 +87,13 @@ static bool is_copy_up(scanner *self, cd_node node) {
     return fd >= 0 && fgetxattr(fd, "user.overlay.origin", NULL, 0) >= 0;
 }
 
+/* Whether the source has something here that the copy could not read. What the host put here since
+ * is a conflict instead. */
+static bool is_unseen(scanner *self, cd_node before) {
+    return self->scan->is_copy && (before == CD_NODE_FILE || before == CD_NODE_DIRECTORY) &&
+           !entry_changed_on_host(self) && !was_in_source(self->scan, path_as(self, before));
+}
+
 static int emit(scanner *self, cd_change change) {
     cd_scan *scan = self->scan;
     self->path_bytes += self->length;
@@ -98,6 +105,9 @@ static int emit(scanner *self, cd_change change) {
     change.inode = self->theirs.st_ino;
     change.changed = cd_nanoseconds(self->theirs.st_ctim);
     change.too_long = self->length > CD_CHANGE_PATH_LIMIT;
+    change.stand_in =
+        change.after == CD_NODE_FILE && scan->stand_in && self->ours.st_ino == scan->stand_in;
+    change.unseen = is_unseen(self, change.before);
     if (!cd_buffer_reserve(&scan->changes, sizeof change))
         return cd_fail_memory(self->error);
     change.path = cd_strdup(scan->heap, path_as(self, change.after ? change.after : change.before));
@@ -129,7 +139,7 @@ static int descend(scanner *self, bool in_layer, bool in_source) {
 static int report_deleted(scanner *self, cd_node before) {
     if (emit(self, (cd_change){.before = before, .conflict = entry_changed_on_host(self)}) < 0)
         return -1;
-    return before == CD_NODE_DIRECTORY ? descend(self, false, true) : 0;
+    return before == CD_NODE_DIRECTORY && !is_unseen(self, before) ? descend(self, false, true) : 0;
 }
 
 static int report_added(scanner *self, cd_node after) {
@@ -225,12 +235,12 @@ static int compare(scanner *self) {
 static int compare_names(scanner *self, int fd) {
     size_t start = strlen(self->here.path);
     memcpy(self->path, self->here.path, start);
+    self->name = self->path + start;
     CD_NAMES(names, fd, 16 << 10);
     for (const struct dirent64 *entry; (entry = cd_names_next(&names));) {
-        self->name = entry->d_name;
         if (*self->scan->progress->cancelled)
             return cd_fail_cancelled(self->error);
-        self->length = (size_t)(stpcpy(self->path + start, self->name) - self->path);
+        self->length = (size_t)(stpcpy(self->path + start, entry->d_name) - self->path);
         if (cd_look(self->layer_fd, self->name, &self->ours) < 0)
             return cd_fail_work(self->error, "examine", self->path);
         if (fd == self->source_fd && self->ours.st_mode)

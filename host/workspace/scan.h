@@ -22,6 +22,7 @@ typedef struct cd_scan {
     bool is_copy;       /* the layer is a whole copy, not an overlay's upper directory */
     int64_t since;      /* the host's changes from this moment on are conflicts */
     cd_ledger baseline; /* the copy as it was made */
+    uint64_t stand_in;  /* the inode that stands for hidden files in the copy, or 0 */
     cd_ledger landed;   /* what earlier commits wrote, which is no conflict */
     cd_buffer changes;  /* the result: cd_change, sorted by path */
 } cd_scan;

@@ -4,8 +4,8 @@
 #include "workspace/stage.h"
 
 #include "base/io.h"
+#include "files/open.h"
 #include "workspace/beneath.h"
-#include "workspace/content.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,23 +21,24 @@ typedef struct rights {
 /* Hard links stay hard links, or a million names for one large file would fill the disk. */
 typedef struct twin {
     const char *staged;
+    dev_t device; /* btrfs numbers the inodes of each subvolume afresh */
     ino_t inode;
     rights rights;
 } twin;
 
-static twin *twin_slot(const cd_buffer *table, ino_t inode, rights wanted) {
+static twin *twin_slot(const cd_buffer *table, dev_t device, ino_t inode, rights wanted) {
     twin *slots = (twin *)table->data;
     size_t count = table->length / sizeof *slots;
     for (size_t i = (inode * 0x9e3779b97f4a7c15U >> 32) % count;; i = (i + 1) % count) {
         const rights *has = &slots[i].rights;
         if (!slots[i].staged ||
-            (slots[i].inode == inode && has->uid == wanted.uid && has->gid == wanted.gid &&
-             has->mode == wanted.mode && has->exact == wanted.exact))
+            (slots[i].device == device && slots[i].inode == inode && has->uid == wanted.uid &&
+             has->gid == wanted.gid && has->mode == wanted.mode && has->exact == wanted.exact))
             return &slots[i];
     }
 }
 
-static twin *find_twin(cd_stager *stager, ino_t inode, rights wanted) {
+static twin *find_twin(cd_stager *stager, const struct stat *status, rights wanted) {
     size_t count = stager->twins.length / sizeof(twin);
     if (2 * stager->twin_count >= count) {
         cd_buffer grown = {.heap = stager->twins.heap};
@@ -50,12 +51,12 @@ static twin *find_twin(cd_stager *stager, ino_t inode, rights wanted) {
         const twin *old = (const twin *)stager->twins.data;
         for (size_t i = 0; i < count; i++) {
             if (old[i].staged)
-                *twin_slot(&grown, old[i].inode, old[i].rights) = old[i];
+                *twin_slot(&grown, old[i].device, old[i].inode, old[i].rights) = old[i];
         }
         cd_buffer_free(&stager->twins);
         stager->twins = grown;
     }
-    return twin_slot(&stager->twins, inode, wanted);
+    return twin_slot(&stager->twins, status->st_dev, status->st_ino, wanted);
 }
 
 static bool link_twin(const cd_stager *stager, const twin *first, const cd_place *to) {
@@ -85,27 +86,43 @@ static mode_t file_mode(mode_t wanted, const struct stat *replaced) {
     return (wanted & allowed & ACCESSPERMS) | S_IRUSR;
 }
 
-/* A group that the caller is not in, an unmapped id, or a file system without owners. */
+/* Gives 1 for a group that the caller is not in, an unmapped id, or a file system without owners.
+ */
 static int set_owner(int directory, const char *name, rights given) {
     if (given.gid == (gid_t)-1 ||
         fchownat(directory, name, given.uid, given.gid, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) == 0)
         return 0;
-    return errno == EPERM || errno == EINVAL || errno == ENOTSUP ? 0 : -1;
+    return errno == EPERM || errno == EINVAL || errno == ENOTSUP ? 1 : -1;
 }
 
-static int fill_file(const cd_stager *stager, int from, const struct stat *status, int to,
-                     rights given) {
-    const struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, status->st_mtim};
-    if (cd_copy_sparse(from, to, status->st_size, stager->progress) < 0 ||
-        (futimens(to, times) < 0 && errno != EPERM) ||
-        (given.exact && fchmod(to, given.mode) < 0 && errno != EPERM) ||
-        set_owner(to, "", given) < 0)
+static int set_rights(int fd, rights given) {
+    int regrouped = set_owner(fd, "", given);
+    if (regrouped < 0)
         return -1;
-    return given.exact && stager->sync_replacements ? fdatasync(to) : 0;
+    if (!given.exact)
+        return cd_file_undo_umask(fd, given.mode);
+    /* The members of another group had only what everyone had. */
+    if (regrouped)
+        given.mode &= ~(mode_t)S_IRWXG | (given.mode & S_IRWXO) << 3;
+    return fchmod(fd, given.mode) < 0 && errno != EPERM && errno != ENOTSUP ? -1 : 0;
 }
 
-static int write_file(const cd_stager *stager, int from, const struct stat *status,
-                      const cd_place *to, rights given) {
+static int fill_file(cd_stager *stager, int from, const struct stat *status, int to, rights given) {
+    const struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, status->st_mtim};
+    off_t length =
+        cd_transfer_run(&stager->transfer, from, status, to, status->st_size, stager->progress);
+    if (length >= 0 && length != status->st_size)
+        errno = ESTALE;
+    if (length != status->st_size || (futimens(to, times) < 0 && errno != EPERM) ||
+        set_rights(to, given) < 0)
+        return -1;
+    bool flushes = stager->flushing == CD_FLUSH_EACH ||
+                   (stager->flushing == CD_FLUSH_REPLACEMENTS && given.exact);
+    return flushes ? fdatasync(to) : 0;
+}
+
+static int write_file(cd_stager *stager, int from, const struct stat *status, const cd_place *to,
+                      rights given) {
     int fd = openat(to->parent, to->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                     given.exact ? 0600 : given.mode);
     /* NFS reports a full disk at the close. */
@@ -119,7 +136,7 @@ static int stage_file(cd_stager *stager, const char *path, const struct stat *st
                       const char *staged, const cd_place *to, rights given) {
     twin *first = NULL;
     if (status->st_nlink > 1) {
-        first = find_twin(stager, status->st_ino, given);
+        first = find_twin(stager, status, given);
         if (!first)
             return -1;
         if (link_twin(stager, first, to))
@@ -130,7 +147,7 @@ static int stage_file(cd_stager *stager, const char *path, const struct stat *st
         return -1;
     if (first) {
         stager->twin_count += !first->staged;
-        *first = (twin){staged, status->st_ino, given};
+        *first = (twin){staged, status->st_dev, status->st_ino, given};
     }
     return 0;
 }
@@ -166,6 +183,6 @@ int cd_stage(cd_stager *stager, const cd_change *change, const char *staged,
     }
     int made = change->after == CD_NODE_LINK
                    ? stage_link(directory, name, &to)
-                   : mkdirat(to.parent, to.name, (status.st_mode & 0775) | S_IRWXU);
-    return made < 0 ? -1 : set_owner(to.parent, to.name, given);
+                   : cd_file_make_directory(to.parent, to.name, (status.st_mode & 0775) | S_IRWXU);
+    return made < 0 || set_owner(to.parent, to.name, given) < 0 ? -1 : 0;
 }

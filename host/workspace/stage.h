@@ -4,16 +4,24 @@
 #define CD_WORKSPACE_STAGE_H
 
 #include "base/progress.h"
+#include "files/transfer.h"
 #include "workspace/change.h"
 #include "workspace/layer.h"
+
+typedef enum cd_flushing {
+    CD_FLUSH_LATER, /* the caller flushes the whole file system */
+    CD_FLUSH_REPLACEMENTS,
+    CD_FLUSH_EACH,
+} cd_flushing;
 
 typedef struct cd_stager {
     const cd_progress *progress;
     cd_layer *layer;
     int target;
-    bool sync_replacements;
+    cd_flushing flushing;
     cd_buffer twins; /* a hash table of the staged files that have other links in the layer */
     size_t twin_count;
+    cd_transfer transfer;
 } cd_stager;
 
 /* `replaced` describes the file that it will take the place of, or is zeroed. `staged` must live as

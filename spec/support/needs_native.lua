@@ -161,7 +161,6 @@ needs_native.files = {
   },
   ["spec/workspace/commit"] = { ["in mode cow"] = OVERLAY },
   ["spec/workspace/faults"] = {
-    ["a journal of a newer format"] = OVERLAY,
     ["a journal in use"] = OVERLAY,
     ["a disk that fills up"] = MOUNTS,
   },

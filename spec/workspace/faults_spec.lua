@@ -1,6 +1,7 @@
 local cordon = require "cordon"
 local support = require "support"
 local workspace = require "cordon.internal.workspace"
+local kit = dofile(support.source_dir .. "/tests/faults/kit.lua")
 local scene = dofile(support.source_dir .. "/spec/workspace/scene.lua")
 
 local OLD = { a = "old", gone = "old", swap = { x = "old" }, d = { b = "old" } }
@@ -18,38 +19,39 @@ local result, problem = ws:commit()
 io.write(result and "done" or problem.code .. " " .. problem.kept)
 ]]
 
--- Kills its command at the Nth system call that the command makes once a given file exists.
-local KILLER = [[
-#include <signal.h>
-#include <stdlib.h>
-#include <sys/ptrace.h>
+-- Runs a command as on NFS, where a rename takes no flags, no file lacks a name, the kernel copies
+-- nothing and no birth time is known.
+local AS_ON_NFS = [[
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
-static int alters(long call) {
-  return call == SYS_renameat2 || call == SYS_renameat || call == SYS_unlinkat ||
-         call == SYS_mkdirat || call == SYS_write || call == SYS_pwrite64 || call == SYS_utimensat;
-}
+#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
+#define REFUSE(call, number) LOAD(nr), BPF_JUMP(BPF_JMP | BPF_JEQ, call, 0, 1), \
+  BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | number)
+#define REFUSE_FLAGS(call, at, flags, number) LOAD(nr), BPF_JUMP(BPF_JMP | BPF_JEQ, call, 0, 3), \
+  LOAD(args[at]), BPF_JUMP(BPF_JMP | BPF_JSET, flags, 0, 1), \
+  BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | number)
 int main(int argc, char **argv) {
-  int left = atoi(argv[2]), status;
-  pid_t child = fork(), id;
-  if (!child) { ptrace(PTRACE_TRACEME, 0, 0, 0); execv(argv[3], argv + 3); _exit(127); }
-  wait(&status);
-  ptrace(PTRACE_SETOPTIONS, child, 0,
-         PTRACE_O_TRACECLONE | PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL);
-  ptrace(PTRACE_SYSCALL, child, 0, 0);
-  while ((id = waitpid(-1, &status, __WALL)) > 0) {
-    struct __ptrace_syscall_info info;
-    if (!WIFSTOPPED(status)) continue;
-    if (ptrace(PTRACE_GET_SYSCALL_INFO, id, sizeof info, &info) > 0 &&
-        info.op == PTRACE_SYSCALL_INFO_ENTRY && alters(info.entry.nr) &&
-        access(argv[1], F_OK) == 0 && --left == 0)
-      kill(child, SIGKILL);
-    ptrace(PTRACE_SYSCALL, id, 0, 0);
-  }
-  return 0;
+  struct sock_filter rules[] = {
+    REFUSE(SYS_statx, ENOSYS), REFUSE(SYS_copy_file_range, EXDEV),
+    REFUSE_FLAGS(SYS_renameat2, 4, ~0u, EINVAL),
+    REFUSE_FLAGS(SYS_openat, 2, O_TMPFILE & ~O_DIRECTORY, EOPNOTSUPP),
+    BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+  struct sock_fprog program = {sizeof rules / sizeof *rules, rules};
+  if (!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) && !prctl(PR_SET_SECCOMP, 2, &program))
+    execv(argv[1], argv + 1);
+  return 127;
 }
 ]]
+
+local function script_of(text)
+  return support.write(support.tmpdir() .. "/script.lua", text)
+end
 
 local function reopen(path)
   assert(workspace.open(path)):close()
@@ -57,22 +59,23 @@ local function reopen(path)
 end
 
 -- Gives the source as a commit killed at its Nth step left it, or nothing if it got to the end.
-local function kill_commit(step)
-  local path, script = support.tree(OLD), support.write(support.tmpdir() .. "/commit.lua", COMMIT)
-  local output = support.output {
-    argv = {
-      support.compile(KILLER),
-      path .. "/.cordon-commit",
-      tostring(step),
-      support.program,
-      script,
-      path,
-      support.tree(NEW),
-    },
-    -- LeakSanitizer cannot work in a process that is being traced.
-    env = { TMPDIR = support.tmpdir(), ASAN_OPTIONS = "detect_leaks=0" },
-  }
-  return output ~= "done" and path or nil
+local function kill_commit(step, wrapper)
+  local path = support.tree(OLD)
+  local result = kit.sabotage(
+    { "cut", tostring(step), "0", path .. "/.cordon-commit", wrapper },
+    { script_of(COMMIT), path, support.tree(NEW), env = { TMPDIR = support.tmpdir() } }
+  )
+  assert.equal(result.hit and "" or "done", result.stdout, result.stderr)
+  return result.hit and path
+end
+
+local function kill_once_renaming(wrapper)
+  for step = 1, 100 do
+    local path = assert(kill_commit(step, wrapper))
+    if not support.exists(path .. "/gone") then
+      return path
+    end
+  end
 end
 
 describe("a commit that is killed", function()
@@ -92,16 +95,56 @@ describe("a commit that is killed", function()
   end)
 
   it("is finished without overwriting what the host has written since", function()
-    local path
-    for step = 1, 100 do
-      path = assert(kill_commit(step))
-      if not support.exists(path .. "/gone") then
-        break
-      end
-    end
+    local path = kill_once_renaming()
     support.write(path .. "/a", "the host's")
+    support.write(path .. "/a.cordon-conflict", "earlier")
     local tree = reopen(path)
-    assert.same({ "the host's", "new", "new" }, { tree.a, tree["a.cordon-conflict"], tree.d.b })
+    assert.same(
+      { "the host's", "earlier", "new", "new" },
+      { tree.a, tree["a.cordon-conflict"], tree["a.2.cordon-conflict"], tree.d.b }
+    )
+  end)
+end)
+
+describe("on a file system such as NFS", function()
+  local function run(text, ...)
+    return support.output {
+      argv = { support.compile(AS_ON_NFS), support.program, script_of(text), ... },
+      env = { TMPDIR = support.tmpdir() },
+    }
+  end
+
+  it("a commit lands new directories too", function()
+    local path = support.tree(OLD)
+    assert.equal("done", run(COMMIT, path, support.tree(NEW)))
+    assert.same(NEW, support.read_tree(path))
+  end)
+
+  it("a commit that was killed has what it had not renamed set aside", function()
+    local path = kill_once_renaming(support.compile(AS_ON_NFS))
+    run("assert(require('cordon').snapshot.workspace(arg[1])):close()", path)
+    assert.same({
+      a = "old",
+      ["a.cordon-conflict"] = "new",
+      ["swap.cordon-conflict"] = "new",
+      ["new.cordon-conflict"] = NEW.new,
+      d = { b = "old", ["b.cordon-conflict"] = "new" },
+    }, support.read_tree(path))
+  end)
+
+  it("an exclusive rename or write still replaces nothing", function()
+    local path = support.tree { a = { x = "" }, empty = {}, file = "1" }
+    local output = run(
+      [[local fs, once = require "cordon.fs", { exclusive = true }
+      local function try(done, problem) io.write(done and "done " or problem.code .. " ") end
+      try(fs.rename(arg[1] .. "/a", arg[1] .. "/empty", once))
+      try(fs.rename(arg[1] .. "/a", arg[1] .. "/b", once))
+      try(fs.write(arg[1] .. "/file", "2", once))
+      try(fs.write(arg[1] .. "/new", "2", once))]],
+      path
+    )
+    assert.equal("exists done exists done ", output)
+    assert.same({ b = { x = "" }, empty = {}, file = "1", new = "2" }, support.read_tree(path))
   end)
 end)
 
@@ -119,14 +162,16 @@ describe("a journal", function()
     assert.same({ a = "1", gone = "1" }, reopen(path))
   end)
 
-  it("of a newer format is left alone, and named by the commit that it stops", function()
-    local newer = FIXTURE:gsub("commit 1", "commit 2")
-    local ws, path = scene.open("cow", { [".cordon-commit"] = newer }, "echo > a")
-    local _, problem = ws:commit()
-    assert.equal("corrupt", problem.code)
-    assert.matches(path .. "/.cordon-commit", problem.message, 1, true)
-    assert.same({ [".cordon-commit"] = newer }, support.read_tree(path))
-  end)
+  for code, header in pairs { too_new = "cordon-commit 2", corrupt = "cordon-comet 1" } do
+    it("that is " .. code .. " is left alone, and named by the commit that it stops", function()
+      local text = FIXTURE:gsub("cordon%-commit 1", header)
+      local ws, path = scene.open("copy", { [".cordon-commit"] = text }, "echo > a")
+      local _, problem = ws:commit()
+      assert.equal(code, problem.code)
+      assert.matches(path .. "/.cordon-commit", problem.message, 1, true)
+      assert.same({ [".cordon-commit"] = text }, support.read_tree(path))
+    end)
+  end
 
   it("in use makes another commit wait, which can be cancelled", function()
     local ws, path = scene.open("cow", {}, "echo > a")
@@ -145,7 +190,7 @@ describe("a commit to a disk", function()
     "$3" "$4" "$2" "$5"; echo; cd "$2"; ls -A; cat a]]
 
   local function commit_to(size)
-    local script = support.write(support.tmpdir() .. "/commit.lua", COMMIT)
+    local script = script_of(COMMIT)
     local new = support.tree { a = "new", ["d/big"] = ("x"):rep(1 << 20) }
     return support.output {
       argv = {

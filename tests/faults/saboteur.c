@@ -5,6 +5,8 @@
  *     The program that this child executes is left alone.
  *   saboteur REPORT kill N 0 PATH COMMAND...
  *     The command gets SIGKILL at its Nth call since PATH appeared.
+ *   saboteur REPORT cut N 0 PATH COMMAND...
+ *     The same, counting only the calls that alter files, and only while PATH exists.
  *
  * With N = 0 it only counts. It ends when every descendant has, with the command's status. */
 
@@ -37,7 +39,7 @@ static struct {
 static int task_count;
 static long calls[DEPTHS], nth, aim, error_number;
 static const char *mark;
-static bool counting;
+static bool counting, cutting;
 static pid_t command, spoiled;
 static FILE *report;
 static volatile sig_atomic_t late;
@@ -87,6 +89,12 @@ static bool may_fail(long call) {
         if (call == certain[i])
             return false;
     return true;
+}
+
+static bool alters(long call) {
+    return call == SYS_renameat2 || call == SYS_renameat || call == SYS_unlinkat ||
+           call == SYS_mkdirat || call == SYS_write || call == SYS_pwrite64 ||
+           call == SYS_utimensat;
 }
 
 /* Follows the command through the dynamic loader, whose last call asks for the stack's limit, and
@@ -141,7 +149,8 @@ static void on_call(pid_t id) {
         info.op != PTRACE_SYSCALL_INFO_ENTRY)
         return;
     long call = (long)info.entry.nr, depth = depth_of(id);
-    counting = counting || (mark && access(mark, F_OK) == 0);
+    counting = cutting ? alters(call) && access(mark, F_OK) == 0
+                       : counting || (mark && access(mark, F_OK) == 0);
     if (!counting || depth >= DEPTHS || (!mark && depth == 0 && is_past_saving(call)) ||
         !may_fail(call) ||
         ((call == SYS_read || call == SYS_write) && is_event_counter(id, (long)info.entry.args[0])))
@@ -209,7 +218,8 @@ int main(int argc, char **argv) {
     report = argc > 6 ? fopen(argv[1], "we") : NULL;
     if (!report)
         return 2;
-    mark = strcmp(argv[2], "kill") == 0 ? argv[5] : NULL;
+    cutting = strcmp(argv[2], "cut") == 0;
+    mark = cutting || strcmp(argv[2], "kill") == 0 ? argv[5] : NULL;
     nth = strtol(argv[3], NULL, 10);
     aim = strtol(argv[4], NULL, 10);
     error_number = strtol(argv[5], NULL, 10);

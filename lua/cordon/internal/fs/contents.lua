@@ -3,6 +3,7 @@
 local await = require "cordon.internal.await"
 local core = require "cordon.core.fs"
 local errors = require "cordon.errors"
+local within = require "cordon.internal.fs.within"
 local works = require "cordon.core.fs_work"
 
 local contents = {}
@@ -17,21 +18,6 @@ local function finish(work, size, slow)
     return await.work(work)
   end
   return work:run()
-end
-
---- Calls `action` with the descriptor of `directory`, or with nil when there is none.
----@param directory? string|cordon.core.Descriptor
----@param action fun(beneath?: cordon.core.Descriptor): any, any
----@return any, any
-function contents.beneath(directory, action)
-  if type(directory) ~= "string" then
-    return action(directory)
-  end
-  local opened <close>, problem = core.open(directory, core.PATH | core.DIRECTORY)
-  if not opened then
-    return nil, problem
-  end
-  return action(opened)
 end
 
 -- Only these very names are streams. A link that leads to one is refused as any special file is.
@@ -65,7 +51,7 @@ function contents.read(path, limit, directory)
   if not directory and names_a_stream(path) then
     return read_stream(path, limit)
   end
-  return finish(contents.beneath(directory, function(beneath)
+  return finish(within(directory, function(beneath)
     return works.read(path, limit, beneath)
   end))
 end
@@ -94,7 +80,7 @@ function contents.write(path, bytes, options)
   if not options.beneath and not options.exclusive and names_a_stream(path) then
     return contents.append(path, bytes, {})
   end
-  local work, size = contents.beneath(options.beneath, function(beneath)
+  local work, size = within(options.beneath, function(beneath)
     return works.write(bytes, path, options, beneath)
   end)
   return finish(work, size, options.sync)
@@ -112,8 +98,8 @@ function contents.copy(from, to, options)
     end
     return contents.append(to, bytes, {})
   end
-  local work, size = contents.beneath(options.from_beneath, function(source)
-    return contents.beneath(options.to_beneath, function(target)
+  local work, size = within(options.from_beneath, function(source)
+    return within(options.to_beneath, function(target)
       return works.copy(from, options.limit, source, to, options, target)
     end)
   end)
@@ -124,7 +110,7 @@ end
 ---@param directory? string|cordon.core.Descriptor
 ---@return string[]?, cordon.Error?
 function contents.list(path, directory)
-  return finish(contents.beneath(directory, function(beneath)
+  return finish(within(directory, function(beneath)
     return works.list(path, beneath)
   end))
 end

@@ -3,10 +3,10 @@
 local Writer = require "cordon.internal.streams.writer"
 local await = require "cordon.internal.await"
 local common = require "cordon.internal.streams.common"
-local contents = require "cordon.internal.fs.contents"
 local core = require "cordon.core.fs"
 local errors = require "cordon.errors"
 local streams = require "cordon.internal.streams"
+local within = require "cordon.internal.fs.within"
 
 local file = {}
 
@@ -93,7 +93,7 @@ end
 local function open_by_name(path, how, options)
   local flags = FLAGS[how] | (options.exclusive and core.EXCLUSIVE or 0)
   flags = flags | (options.follow == false and core.NO_FOLLOW or 0)
-  return contents.beneath(options.beneath, function(beneath)
+  return within(options.beneath, function(beneath)
     return core.open(path, flags, options.mode, beneath)
   end)
 end

@@ -71,21 +71,13 @@ end
 
 -- The copy is the command's alone, so what must be hidden there can be emptied. It keeps its place,
 -- closed, or `git commit -a` would record that it was deleted.
-local function remove_from_copy(site, at, path)
+local function remove_from_copy(site, path)
   local relative = path:sub(#site.source + 2)
   if site.shared or relative == "" then
     return unenforceable("the hiding of " .. path)
   end
   site.stubs[#site.stubs + 1] = relative
-  local place = at.workspace .. "/" .. relative
-  local kind = (fs.stat(place, { follow = false }) or {}).kind
-  local _, problem = fs.remove(place, { recursive = true })
-  if problem or not kind then
-    return problem
-  elseif kind == "directory" then
-    return select(2, fs.mkdir(place))
-  end
-  return select(2, fs.write(place, "", { mode = "000", sync = false }))
+  return select(2, require("cordon.internal.workspace").hide(site.copy, relative))
 end
 
 local function real_paths(paths, site)
@@ -137,7 +129,7 @@ local function guard(view, settings, site, at)
   end
   hidden[#hidden + 1] = state
   for _, path in ipairs(copied and hidden or {}) do
-    local problem = contains(site.source, path) and remove_from_copy(site, at, path)
+    local problem = contains(site.source, path) and remove_from_copy(site, path)
     if problem then
       return nil, problem
     end

@@ -125,7 +125,8 @@ end
 local function export(site, directory)
   local workspace, problem = site:changed()
   if workspace then
-    return select(2, require("cordon.internal.workspace").export_or_keep(workspace, directory))
+    local export_or_keep = require("cordon.internal.workspace").export_or_keep
+    return select(2, export_or_keep(workspace, directory, site.stubs))
   end
   return problem or select(2, require("cordon.fs").mkdir(directory, { parents = true }))
 end

@@ -13,6 +13,7 @@ local workspace = require "cordon.internal.workspace"
 ---@field git_is_read_only? boolean that repository takes no overlay
 ---@field stubs string[] entries made in the workspace for attachments, which are no changes
 ---@field on_disk? boolean the workspace has been given a layer or a copy to hold changes
+---@field copy? cordon.Workspace whose private copy a command without mounts works in
 ---@field blank? string a directory that began empty, in place of a workspace; all in it is added
 ---@field package upper? cordon.core.Descriptor
 ---@field package owned table[]

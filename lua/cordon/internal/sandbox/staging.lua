@@ -25,7 +25,7 @@ local function place_workspace(settings, site, base, enforces)
   if problem then
     return nil, problem
   end
-  site.on_disk = true
+  site.on_disk, site.copy = true, holder
   return workspace.copy(holder)
 end
 

@@ -60,7 +60,7 @@ function changes.scan(state)
   local layer, found, problem = store.layer(state), {}, nil
   if layer and not state.closed then
     local baseline = state.copy and state.baseline
-    local work = core.scan(state.path, layer, state.since, baseline, state.landed)
+    local work = core.scan(state.path, layer, state.since, baseline, state.landed, state.stand_in)
     if baseline and #baseline + #(state.landed or "") < SMALL_LEDGER then
       found, problem = store.work_on(work, state.path, layer --[[@as string]])
     else

@@ -25,7 +25,7 @@ local commit = {}
 ---@field kept? string the directory that holds the changes
 ---@field partial? boolean some of the changes may have been applied
 
-local KEPT_FORMAT = 1
+local KEPT_FORMAT, KEPT_VERSION = "cordon-kept-changes", 1
 local PATHS_NAMED = 10
 
 local function lands(change)
@@ -92,6 +92,7 @@ end
 local function keep_in(state, directory, list, held)
   local record = {
     format = KEPT_FORMAT,
+    version = KEPT_VERSION,
     workspace = state.path,
     changes = changes.report(list, function(change)
       return not held[change]
@@ -215,14 +216,15 @@ end
 ---@param state cordon.workspace.State
 ---@param directory string
 ---@param keeps? boolean a failure keeps the changes
+---@param stubs? string[] paths to leave out
 ---@return cordon.Commit?, cordon.Error?
-function commit.export(state, directory, keeps)
+function commit.export(state, directory, keeps, stubs)
   local _ <close> = store.turn(state)
   local list, problem = changes.scan(state)
   if not list then
     return nil, problem
   end
-  protect.mark_unwritable(list)
+  protect.mark_unwritable(list, stubs)
   local result = {
     applied = changes.report(list, function(change)
       return change.after and lands(change)

@@ -19,6 +19,7 @@ local workspace = {}
 ---@field layers? cordon.TempDir holds `upper` and `work`
 ---@field copy? cordon.TempDir holds `tree`
 ---@field baseline? string the ledger of the copy as it was made
+---@field stand_in? integer the inode that stands for hidden files in the copy
 ---@field landed? string the ledger of what this workspace's commits wrote
 ---@field turn? cordon.Semaphore lets one task at a time at the layer
 ---@field closed? boolean
@@ -79,9 +80,10 @@ end
 --- As `export`, for a caller that cannot try again: a failure keeps the changes as a commit's does.
 ---@param self cordon.Workspace
 ---@param dir string
+---@param stubs string[] relative paths that cordon itself filled, which are left out
 ---@return table?, cordon.Error?
-function workspace.export_or_keep(self, dir)
-  return require("cordon.internal.workspace.commit").export(state_of(self), dir, true)
+function workspace.export_or_keep(self, dir, stubs)
+  return require("cordon.internal.workspace.commit").export(state_of(self), dir, true, stubs)
 end
 
 --- Discards the changes.
@@ -168,6 +170,14 @@ function workspace.copy(ws, owner)
   local path, problem = require("cordon.internal.workspace.store").copy(state_of(ws), owner)
   ws.mode = path and "copy" or ws.mode
   return path, problem
+end
+
+--- Leaves a path of the private copy empty and closed. What stands there never lands anywhere.
+---@param ws cordon.Workspace
+---@param relative string through no link
+---@return true?, cordon.Error?
+function workspace.hide(ws, relative)
+  return require("cordon.internal.workspace.store").hide(state_of(ws), relative)
 end
 
 return workspace

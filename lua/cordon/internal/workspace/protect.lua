@@ -10,7 +10,7 @@ local names = require "cordon.internal.workspace.names"
 
 local protect = {}
 
----@alias cordon.HoldReason "settings"|"git"|"protected"|"reserved"|"too_long"
+---@alias cordon.HoldReason "settings"|"git"|"protected"|"unreadable"|"reserved"|"too_long"
 
 -- Patterns for the directories that a glob names on the way to its matches.
 local function add_ways(ways, pattern)
@@ -128,13 +128,23 @@ local function spread(list)
   end
 end
 
---- Holds back only what cannot be written anywhere.
+local function own_reason(change)
+  return change.too_long and "too_long" or change.stand_in and "protected" or nil
+end
+
+--- Holds back only what must not be written anywhere.
 ---@param list cordon.workspace.Change[]
-function protect.mark_unwritable(list)
+---@param stubs? string[] paths to hold back too, with all below them
+function protect.mark_unwritable(list, stubs)
+  local is_stub = {}
+  for _, path in ipairs(stubs or {}) do
+    is_stub[path], is_stub[path .. "/"] = true, true
+  end
   for change in changes.each(list) do
     local name = names.fold(select(2, changes.split(change.path)))
-    change.reason = change.too_long and "too_long"
+    change.reason = own_reason(change)
       or names.is_reserved(name) and "reserved"
+      or is_stub[change.path] and "protected"
       or change.parent and change.parent.reason
   end
 end
@@ -158,7 +168,10 @@ function protect.mark(root, list, patterns)
   add_repositories(judge, entries, existing)
   add_link_targets(judge, entries)
   for change in changes.each(list) do
-    change.reason = change.too_long and "too_long" or judge:judge(change)
+    change.reason = own_reason(change)
+      or judge:judge(change)
+      or change.unseen and "unreadable"
+      or nil
   end
   spread(list)
   return true

@@ -13,6 +13,8 @@
 ---@field conflict? boolean the host has changed it too
 ---@field implied? boolean a directory that the host removed
 ---@field too_long? boolean
+---@field stand_in? boolean the file that stood for a hidden one, wherever it was moved
+---@field unseen? boolean the copy was made without what the source has here
 
 local workspace = {}
 
@@ -38,6 +40,12 @@ function workspace.recover(dir) end
 ---@return true?, cordon.Error?
 function workspace.give(path, uid, gid) end
 
+--- Makes `path` a hard link.
+---@param file string
+---@param path string
+---@return true?, cordon.Error?
+function workspace.link(file, path) end
+
 --- The work gives the copy's ledger.
 ---@param source string
 ---@param to string an empty directory
@@ -58,8 +66,9 @@ function workspace.survey(source, names) end
 ---@param since integer
 ---@param baseline? string given if the layer is a copy
 ---@param landed? string
+---@param stand_in? integer the inode that stands for hidden files in the copy
 ---@return cordon.core.Work
-function workspace.scan(source, layer, since, baseline, landed) end
+function workspace.scan(source, layer, since, baseline, landed, stand_in) end
 
 --- The work gives `{ conflicts = paths, landed = ledger }`; with any conflict nothing was applied.
 --- Its error has `partial` set if some of the changes may have been.
