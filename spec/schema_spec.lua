@@ -76,6 +76,26 @@ describe("cordon.schema", function()
     end
   end)
 
+  it("prefers the $id of a schema to one that lies under an unknown keyword", function()
+    local rules = '{"$ref":"it","$defs":{"real":{"$id":"it","type":"string"}},%s}'
+    for _, name in ipairs { "a", "b", "c", "d", "e", "f", "g", "h" } do
+      local text = rules:format(('"%s":{"not":{"$id":"it","type":"null"}}'):format(name))
+      assert.same({ "valid", "invalid" }, { check(text, '""'), (check(text, "null")) })
+    end
+    assert.equal("invalid", (check('{"$ref":"it","parts":[{"$id":"it","type":"null"}]}', "1")))
+  end)
+
+  it("lets other tasks run during a long validation", function()
+    for _, case in ipairs {
+      { { items = { type = "integer" } }, json.decode("[" .. ("1,"):rep(30000) .. "1]") },
+      { { pattern = "b$" }, ("a"):rep(30000) .. "b" },
+    } do
+      local other <close> = cordon.task.start(type, 1)
+      assert.is_true(schema.validate(case[1], case[2]))
+      assert.is_true(other:is_done())
+    end
+  end)
+
   it("bounds the work of a hostile schema", function()
     local levels = { ["24"] = true }
     for i = 1, 23 do

@@ -2,10 +2,11 @@
 
 local core = require "cordon.core.json"
 local option_checks = require "cordon.internal.options"
+local values = require "cordon.internal.json.values"
 
-local Array, Object, Number, null = core.Array, core.Object, core.Number, core.null
+local encode, ordered_pairs = values.encode, values.pairs
 
-local MAX_BYTES, MAX_DEPTH = 64 << 20, 256
+local MAX_BYTES, MAX_DEPTH = 64 << 20, values.MAX_DEPTH
 
 ---@alias cordon.JsonType "null"|"boolean"|"number"|"string"|"array"|"object"
 ---@alias cordon.JsonForm "rfc8785"|"exact"|"python"|"javascript"|"rust"|"go"
@@ -24,7 +25,15 @@ local MAX_BYTES, MAX_DEPTH = 64 << 20, 256
 ---@field bytes? "refuse"|"base64" for strings that are not UTF-8
 
 ---@class cordon.json
-local json = { null = null }
+local json = {
+  null = values.null,
+  array = values.array,
+  object = values.object,
+  type = values.type,
+  keys = values.keys,
+  pairs = values.pairs,
+  copy = values.copy,
+}
 
 local function problems()
   return require "cordon.internal.json.problems"
@@ -34,96 +43,8 @@ local function decimal()
   return require "cordon.internal.json.decimal"
 end
 
-function Number.__eq(left, right)
+function core.Number.__eq(left, right)
   return json.type(left) == json.type(right) and decimal().compare(left, right) == 0
-end
-
---- Iterates over an object in the order in which it is encoded.
----@param object table
----@return fun(): string?, any
-function json.pairs(object)
-  local keys, at = json.keys(object), 0
-  return function()
-    repeat
-      at = at + 1
-    until keys[at] == nil or object[keys[at]] ~= nil
-    return keys[at], object[keys[at]]
-  end
-end
-
--- An object with an order has a metatable of its own: the list of keys, with this as `__pairs`.
-local ordered_pairs = json.pairs
-
-local encode = require("cordon.core.json_encode").new(Array, Object, ordered_pairs)
-
-local function order_of(object)
-  local marker = getmetatable(object)
-  return type(marker) == "table" and rawget(marker, "__pairs") == ordered_pairs and marker or nil
-end
-
---- An object's keys: those of its order, if it has one, then the rest sorted.
----@param object table
----@return string[]
-function json.keys(object)
-  local keys, listed, rest = {}, {}, {}
-  for _, key in ipairs(order_of(object) or keys) do
-    if rawget(object, key) ~= nil then
-      keys[#keys + 1], listed[key] = key, true
-    end
-  end
-  for key in next, object do
-    if not listed[key] then
-      rest[#rest + 1] = key
-    end
-  end
-  table.sort(rest)
-  return setmetatable(table.move(rest, 1, #rest, #keys + 1, keys), Array)
-end
-
---- Marks a table as an array, so that it is written `[]` when empty.
----@generic T: table
----@param items? T
----@return T
-function json.array(items)
-  return setmetatable(items or {}, Array)
-end
-
---- Marks a table as an object. With `order`, those keys come first and in that order.
----@generic T: table
----@param members? T
----@param order? string[]
----@return T
-function json.object(members, order)
-  members = members or {}
-  if not order then
-    return order_of(members) and members or setmetatable(members, Object)
-  end
-  local marker, listed = { __pairs = ordered_pairs }, {}
-  for _, key in ipairs(order) do
-    if not listed[key] then
-      marker[#marker + 1], listed[key] = key, true
-    end
-  end
-  return setmetatable(members, marker)
-end
-
---- What a value is in JSON; nil if it is nothing there.
----@param value any
----@return cordon.JsonType?
-function json.type(value)
-  local kind = type(value)
-  if kind == "table" then
-    local marker = getmetatable(value)
-    if marker == Object then
-      return "object"
-    end
-    return (marker == Array or rawlen(value) > 0 and not order_of(value)) and "array" or "object"
-  elseif kind == "string" or kind == "number" or kind == "boolean" then
-    return kind --[[@as cordon.JsonType]]
-  elseif rawequal(value, null) then
-    return "null"
-  end
-  return getmetatable(value) == Number and "number" or nil
 end
 
 --- Whether two values mean the same: numbers by value, objects in any order.
@@ -153,29 +74,6 @@ function json.equal(left, right)
     end
   end
   return true
-end
-
-local function copy(value, depth)
-  if type(value) ~= "table" then
-    return value
-  elseif depth > 2 * MAX_DEPTH then
-    error("cannot copy a value that contains itself or is nested so deeply", depth + 2)
-  end
-  local result = {}
-  for key, member in next, value do
-    result[key] = copy(member, depth + 1)
-  end
-  local marker = getmetatable(value)
-  local is_marker = marker == Array or marker == Object or (marker and rawget(marker, "__nulls"))
-  return setmetatable(result, is_marker and marker or order_of(value))
-end
-
---- A deep copy, with the same markers and orders.
----@generic T
----@param value T
----@return T
-function json.copy(value)
-  return (copy(value, 1))
 end
 
 local DECODE = {

@@ -3,64 +3,48 @@
 local cordon = require "cordon"
 local json = cordon.json
 
-local MOST_KEPT = 10000
+local MOST_KEPT, MOST_BYTES = 10000, 64 << 20
 
-local function keep(list, item, line)
-  list[#list + 1] = #list < MOST_KEPT and item or nil
-  cordon.report.notice(line)
-end
-
-local function split(entry, flag)
+local function name_and_data(entry, flag)
   local name, text = entry:match "^([^=]*)=?(.*)$"
-  local value, problem = json.decode(text, { lenient = true, name = flag .. " " .. name })
+  local data, problem = json.decode(text, { lenient = true, name = flag .. " " .. name })
   assert(text == "" or not problem, problem)
-  return { name = name, data = value }
+  return name, data
 end
 
-local function line_of(report)
-  local place = (report.file or report.mod) .. (report.line and ":" .. report.line or "")
-  if report.kind == "log" then
-    return report.mod .. ": " .. report.message
-  elseif report.message then
-    return ("%s: %s (%s: %s)"):format(place, report.message, report.kind, report.code)
+local function run(input)
+  local result = { events = json.array(), calls = json.array(), reports = json.array() }
+  local events, answers, paths, bytes, loaded = {}, {}, {}, 0, cordon.task.event()
+  for index, entry in ipairs(input.event) do
+    events[index] = { name_and_data(entry, "--event") }
   end
-  local denied = report.denied and table.concat(report.denied, ", ") or ""
-  local how = report.confined and ", confined" or ""
-  return ("%s %s%s%s"):format(
-    report.kind,
-    place,
-    how,
-    denied ~= "" and "; not granted: " .. denied or ""
-  )
-end
-
-local function options_of(input, result, reloaded)
-  local answers, paths = {}, {}
   for _, entry in ipairs(input.answer) do
-    local answer = split(entry, "--answer")
-    answers[answer.name] = answer.data
+    local name, data = name_and_data(entry, "--answer")
+    answers[name] = data
   end
   for _, entry in ipairs(input.path) do
     local name, directory = entry:match "^([%w_.-]+)=(.+)$"
     paths[name or #paths + 1] = directory or entry
   end
+
+  local function keep(list, item, line)
+    bytes = bytes + #line
+    list[#list + 1] = #list < MOST_KEPT and bytes <= MOST_BYTES and item or nil
+    cordon.report.notice(line)
+  end
   local function note(list, verb, mod, name, data)
-    local line = ("%s %s %s %s"):format(
-      mod,
-      verb,
-      name,
-      json.encode({ data }, { bytes = "base64" })
-    )
-    keep(list, { mod = mod, name = name, data = data }, data == nil and line:sub(1, -4) or line)
+    local text = data == nil and "" or " " .. json.encode(data, { bytes = "base64" })
+    keep(list, { mod = mod, name = name, data = data }, mod .. verb .. name .. text)
   end
   local function stand_in(_, name)
     return function(data, mod)
-      note(result.calls, "calls", mod, name, data)
+      note(result.calls, " calls ", mod, name, data)
       return answers[name]
     end
   end
+
   local recipes = { "run", "hash", table.unpack(input.recipe) }
-  return {
+  local set <close> = assert(cordon.mods.open {
     directory = input.dir,
     grants = { ["*"] = { recipes = recipes, programs = true, functions = true, paths = paths } },
     functions = setmetatable({}, { __index = stand_in }),
@@ -70,44 +54,28 @@ local function options_of(input, result, reloaded)
     runaway = input.runaway,
     watch = input.watch,
     state = input.state,
-    on_event = function(mod, name, data)
-      note(result.events, "emits", mod, name, data)
+    on_event = function(...)
+      note(result.events, " emits ", ...)
     end,
     on_report = function(report)
-      keep(result.reports, report, line_of(report))
-      if report.kind == "loaded" or report.kind == "reloaded" then
-        reloaded()
-      end
+      keep(result.reports, report, tostring(report))
+      return report.version and loaded:set(true)
     end,
-  }
-end
-
-local function run(input)
-  local result = { events = json.array(), calls = json.array(), reports = json.array() }
-  local events, changed = {}, cordon.task.event()
-  for index, entry in ipairs(input.event) do
-    events[index] = split(entry, "--event")
-  end
-  local set <close> = assert(cordon.mods.open(options_of(input, result, function()
-    changed:set()
-  end)))
+  })
   cordon.task.deadline(input["for"], function()
     repeat
-      changed = cordon.task.event()
+      loaded = cordon.task.event()
       for _, event in ipairs(events) do
-        set:emit(event.name, event.data)
+        set:emit(event[1], event[2])
       end
-      if input.watch then
-        changed:wait()
-      end
-    until not input.watch
+    until not (input.watch and loaded:wait())
     set:wait()
   end)
   result.mods = set:stats()
-  if not result.mods[1] then
-    return nil,
-      cordon.errors.new("not_found", "there is no mod.json in or just under " .. input.dir)
-  end
+  assert(
+    result.mods[1],
+    cordon.errors.new("not_found", "no mod.json in or just under " .. input.dir)
+  )
   return result
 end
 

@@ -1,10 +1,11 @@
 -- The patterns of JSON Schema: a pattern and a text, parted by a NUL. A group changes nothing.
 
 local kit = ...
+local Budget = require "cordon.internal.schema.budget"
 local regex = require "cordon.internal.schema.regex"
 
 local function test(pattern, text)
-  local matches, reason = regex.test(pattern, text, { left = 20000, programs = {} })
+  local matches, reason = regex.test(pattern, text, Budget.new("too much work", 20000), {})
   assert(matches ~= nil or type(reason) == "string", "no verdict and no reason")
   return matches
 end

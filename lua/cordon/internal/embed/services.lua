@@ -56,8 +56,7 @@ function open.mods(self, options)
   end
   function options.on_report(report)
     if not job.tell(self, "report", report) and report.message then
-      local place = report.file and ("%s:%s: "):format(report.file, report.line or "?") or ""
-      print(("mod %s: %s%s"):format(report.mod, place, report.message))
+      print("mod " .. tostring(report))
     end
   end
   local set, problem = require("cordon.mods").open(options)

@@ -1,7 +1,7 @@
 -- Rewrites a value that holds strings which are not UTF-8 into one that JSON can carry whole.
 
 local encoding = require "cordon.internal.encoding"
-local json = require "cordon.json"
+local values = require "cordon.internal.json.values"
 
 local bytes = {}
 
@@ -9,10 +9,10 @@ local bytes = {}
 local function in_base64(value)
   if type(value) == "string" then
     return encoding.base64(value)
-  elseif json.type(value) ~= "array" then
-    return json.null
+  elseif values.type(value) ~= "array" then
+    return values.null
   end
-  local items = json.array()
+  local items = values.array()
   for i, item in ipairs(value) do
     items[i] = in_base64(item)
   end
@@ -34,7 +34,7 @@ local spell
 
 local function spell_object(object)
   local result, order = {}, {}
-  for key, value in json.pairs(object) do
+  for key, value in values.pairs(object) do
     local name, spelled, changed = spell_key(object, key), spell(value)
     result[name], order[#order + 1] = spelled, name
     local sibling = changed and name .. "_base64"
@@ -44,15 +44,15 @@ local function spell_object(object)
   end
   for _, name in ipairs(rawget(getmetatable(object) or {}, "__nulls") or {}) do
     if result[name] == nil then
-      result[name], order[#order + 1] = json.null, name
+      result[name], order[#order + 1] = values.null, name
     end
   end
-  return json.object(result, order)
+  return values.object(result, order)
 end
 
 --- Also says whether the value needs a sibling field, as an object never does.
 function spell(value)
-  local kind = json.type(value)
+  local kind = values.type(value)
   if kind == "string" then
     return encoding.scrub(value)
   elseif kind == "object" then
@@ -60,7 +60,7 @@ function spell(value)
   elseif kind ~= "array" then
     return value, false
   end
-  local items, any = json.array(), false
+  local items, any = values.array(), false
   for i, item in next, value do
     local spelled, changed = spell(item)
     items[i], any = spelled, any or changed
@@ -72,7 +72,7 @@ end
 ---@return any
 function bytes.spell(value)
   -- The copy raises for a cycle, which the walk above would follow until the stack ran out.
-  return (spell(json.copy(value)))
+  return (spell(values.copy(value)))
 end
 
 return bytes

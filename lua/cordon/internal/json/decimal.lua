@@ -1,6 +1,6 @@
 -- Exact arithmetic on JSON numbers, as the decimals that they are written as.
 
-local json = require "cordon.json"
+local values = require "cordon.internal.json.values"
 
 local decimal = {}
 
@@ -11,7 +11,8 @@ local EXACT = 1 << 53
 --- The sign (-1, 0 or 1), the digits with no zero at either end, and the last digit's power of ten.
 ---@return integer, string, integer
 local function split(number)
-  local minus, whole, fraction, power = json.encode(number):match "^(-?)(%d+)%.?(%d*)[eE]?(.*)$"
+  local text = values.encode(number) or error("JSON has no NaN or infinity", 0)
+  local minus, whole, fraction, power = text:match "^(-?)(%d+)%.?(%d*)[eE]?(.*)$"
   local digits = whole .. fraction
   local first, last = digits:find "[1-9]", digits:match "^.*()[1-9]"
   if not first then

@@ -2,7 +2,7 @@
 
 local encoding = require "cordon.internal.encoding"
 local errors = require "cordon.errors"
-local json = require "cordon.json"
+local values = require "cordon.internal.json.values"
 
 local problems = {}
 
@@ -18,7 +18,7 @@ function problems.quote(text)
   local function escape(control)
     return ("\\u%04x"):format(utf8.codepoint(control))
   end
-  return (json.encode(short):gsub("\x7F", escape):gsub("\xC2[\x80-\x9F]", escape))
+  return (assert(values.encode(short)):gsub("\x7F", escape):gsub("\xC2[\x80-\x9F]", escape))
 end
 
 --- A path as `a.b[0]["c d"]`. Its indexes count from 1 and are shown from 0, as jq shows them.

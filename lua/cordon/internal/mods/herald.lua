@@ -18,6 +18,20 @@ Herald.__index = Herald
 
 local MOST_BYTES, REPORT_COST = 64 * 1024, 512
 
+local Report = {}
+
+function Report:__tostring()
+  local place = (self.file or self.mod) .. (self.line and ":" .. self.line or "")
+  if self.kind == "log" then
+    return self.mod .. ": " .. self.message
+  elseif self.message then
+    return ("%s: %s (%s: %s)"):format(place, self.message, self.kind, self.code)
+  end
+  local denied = table.concat(self.denied or {}, ", ")
+  local line = self.kind .. " " .. place .. (self.confined and ", confined" or "")
+  return denied ~= "" and line .. "; not granted: " .. denied or line
+end
+
 -- Releases whoever waits in `flush`.
 local function fall_silent(self)
   self.queue:close()
@@ -77,7 +91,7 @@ end
 
 ---@param report cordon.ModReport
 function Herald:report(report)
-  add(self, REPORT_COST, self.on_report, report)
+  add(self, REPORT_COST, self.on_report, setmetatable(report, Report))
 end
 
 --- Holds a mod back while the embedder is behind.

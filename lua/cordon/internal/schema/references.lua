@@ -30,7 +30,16 @@ local function join(base, reference)
   return (base:match "^.*/" or "") .. address:gsub("^%./", ""), fragment
 end
 
-local function index_schema(index, schema, base)
+local SCHEMAS = {}
+for keyword in
+  ([[additionalItems additionalProperties allOf anyOf contains contentSchema else if items not oneOf
+  prefixItems propertyNames then unevaluatedItems unevaluatedProperties]]):gmatch "%S+"
+do
+  SCHEMAS[keyword] = true
+end
+
+-- What lies under an unknown keyword may be no schema, so its names go among the `strays`.
+local function index_schema(index, schema, base, targets)
   if type(schema) ~= "table" or index.bases[schema] then
     return
   end
@@ -38,20 +47,21 @@ local function index_schema(index, schema, base)
   if type(id) == "string" and #base + #id <= MAX_URI and not (index.legacy and schema["$ref"]) then
     local fragment
     base, fragment = join(base, id)
-    index.targets[base .. "#" .. fragment] = index.targets[base .. "#" .. fragment] or schema
+    targets[base .. "#" .. fragment] = rawget(targets, base .. "#" .. fragment) or schema
   end
   if type(anchor) == "string" then
-    index.targets[base .. "#" .. anchor] = schema
+    targets[base .. "#" .. anchor] = schema
   end
   index.bases[schema] = base
   for key, member in next, schema do
     index.spend(1 + #base // 64)
     if MAPS[key] and type(member) == "table" then
       for _, child in next, member do
-        index_schema(index, child, base)
+        index_schema(index, child, base, targets)
       end
     elseif not DATA[key] then
-      index_schema(index, member, base)
+      local known = SCHEMAS[key] or type(key) == "number"
+      index_schema(index, member, base, known and targets or index.strays)
     end
   end
 end
@@ -73,9 +83,9 @@ end
 ---@param spend fun(steps: integer)
 ---@return fun(schema: table): table|boolean|nil
 function references.resolver(root, legacy, spend)
-  local index, found =
-    { bases = {}, targets = { ["#"] = root }, legacy = legacy, spend = spend }, {}
-  index_schema(index, root, "")
+  local index, found = { bases = {}, strays = {}, legacy = legacy, spend = spend }, {}
+  index.targets = setmetatable({ ["#"] = root }, { __index = index.strays })
+  index_schema(index, root, "", index.targets)
   return function(schema)
     if found[schema] == nil and #schema["$ref"] <= MAX_URI then
       spend(#schema["$ref"] // 4)

@@ -8,14 +8,6 @@ local regex = {}
 local MAX_PATTERN, MAX_STATES = 16384, 50000
 local ACCEPT = {}
 
-local function charge(program, steps)
-  local budget = program.budget
-  budget.left = budget.left - steps
-  if budget.left < 0 then
-    error({ reason = "matching it takes too much work" }, 0)
-  end
-end
-
 local build
 
 local function build_repeat(program, tree, after, backward)
@@ -36,7 +28,7 @@ end
 
 --- The state that matches `tree` and goes on to `after`. A look-behind reads backward.
 function build(program, tree, after, backward)
-  charge(program, 3)
+  program.budget:spend(3)
   program.states = program.states + 1
   if program.states > MAX_STATES then
     error({ reason = "its repeat counts are too large" }, 0)
@@ -63,7 +55,7 @@ local function contains(program, set, code)
   if set.ascii_only and code > 127 then
     error({ reason = "it asks for a Unicode property of a character outside ASCII" }, 0)
   end
-  charge(program, #set // 4)
+  program.budget:spend(#set // 4)
   for i = 1, #set do
     local part = set[i]
     if
@@ -93,7 +85,7 @@ local function settle(program, pending, text, at)
     local state = table.remove(pending)
     steps = steps + 1
     if state == ACCEPT then
-      charge(program, steps)
+      program.budget:spend(steps)
       return nil
     elseif not seen[state] then
       seen[state] = true
@@ -111,7 +103,7 @@ local function settle(program, pending, text, at)
       end
     end
   end
-  charge(program, steps)
+  program.budget:spend(steps)
   return waiting
 end
 
@@ -136,22 +128,18 @@ function run(program, start, text, at, backward, search)
   return false
 end
 
----@class cordon.RegexBudget
----@field left integer steps
----@field programs table<string, table> the patterns compiled so far
-
-local function test(pattern, text, budget)
-  local program = budget.programs[pattern]
+local function test(pattern, text, budget, programs)
+  local program = programs[pattern]
   if not program then
     program = { budget = budget, states = 0 }
     if #pattern > MAX_PATTERN or not utf8.len(pattern) then
       error({ reason = "it is too long, or not UTF-8" }, 0)
     end
-    charge(program, 20 * #pattern)
+    program.budget:spend(20 * #pattern)
     program.start = build(program, syntax.parse(pattern), ACCEPT)
-    budget.programs[pattern] = program
+    programs[pattern] = program
   end
-  charge(program, #text // 64)
+  program.budget:spend(#text // 64)
   if not utf8.len(text) then
     error({ reason = "the text is not UTF-8" }, 0)
   end
@@ -161,10 +149,11 @@ end
 --- Whether `pattern` matches anywhere in `text`; nil and the reason if that cannot be told.
 ---@param pattern string
 ---@param text string
----@param budget cordon.RegexBudget
+---@param budget cordon.SchemaBudget
+---@param programs table<string, table> the patterns compiled so far under that budget
 ---@return boolean?, string?
-function regex.test(pattern, text, budget)
-  local ok, result = pcall(test, pattern, text, budget)
+function regex.test(pattern, text, budget, programs)
+  local ok, result = pcall(test, pattern, text, budget, programs)
   if ok then
     return result
   elseif type(result) ~= "table" then

@@ -3,9 +3,10 @@
 -- A keyword gives a failure only when it is sure. When it cannot tell, it records a doubt and
 -- gives none, so a value with no failure and a doubt is unchecked rather than valid.
 
+local Budget = require "cordon.internal.schema.budget"
 local json = require "cordon.json"
 
-local WORK, MATCHING, MAX_DEPTH = 2000000, 2000000, 2000
+local MAX_DEPTH = 2000
 
 ---@class cordon.SchemaPlace a value's place, linked to its parent's
 ---@field parent? cordon.SchemaPlace
@@ -21,10 +22,11 @@ local WORK, MATCHING, MAX_DEPTH = 2000000, 2000000, 2000
 ---@field root any
 ---@field legacy boolean
 ---@field rules table[] each keyword's name, the type it applies to, its argument's type and check
----@field left integer
+---@field work cordon.SchemaBudget
 ---@field depth integer
 ---@field doubt? cordon.SchemaFinding
----@field matching cordon.RegexBudget
+---@field matching cordon.SchemaBudget
+---@field programs table<string, table> the patterns compiled so far
 ---@field enums table<table, table<string, boolean>>
 ---@field resolve? fun(schema: table): table|boolean|nil
 local Walk = {}
@@ -39,9 +41,10 @@ function Walk.new(root, rules)
     root = root,
     legacy = type(dialect) == "string" and dialect:find "/draft%-0" ~= nil,
     rules = rules,
-    left = WORK,
+    work = Budget.new "checking it takes too much work",
     depth = 0,
-    matching = { left = MATCHING, programs = {} },
+    matching = Budget.new "matching it takes too much work",
+    programs = {},
     enums = {},
   }, Walk)
 end
@@ -49,10 +52,7 @@ end
 --- Raises `{reason = ...}` once the budget is spent.
 ---@param steps integer
 function Walk:spend(steps)
-  self.left = self.left - steps
-  if self.left < 0 then
-    error({ reason = "checking it takes too much work" }, 0)
-  end
+  return self.work:spend(steps)
 end
 
 ---@param place cordon.SchemaPlace
@@ -73,11 +73,10 @@ end
 ---@param object table
 ---@return string[]
 function Walk:keys(object)
-  local keys = json.keys(object)
-  for _, key in ipairs(keys) do
+  for key in next, object do
     self:spend(2 + #tostring(key) // 64)
   end
-  return keys
+  return json.keys(object)
 end
 
 ---@param schema table one with a `$ref`
@@ -170,7 +169,8 @@ end
 ---@return boolean?
 function Walk:matches(pattern, text, place)
   self:spend(2)
-  local found, reason = require("cordon.internal.schema.regex").test(pattern, text, self.matching)
+  local regex = require "cordon.internal.schema.regex"
+  local found, reason = regex.test(pattern, text, self.matching, self.programs)
   if found == nil then
     self:unsure(place, function()
       return ("pattern %s: %s"):format(
