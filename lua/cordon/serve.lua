@@ -41,6 +41,11 @@ function serve.run(options)
     local flag = options.port and "--port" or "--rate"
     return nil, errors.usage("invalid_input", flag .. " and --stdio exclude each other")
   end
+  for _, name in ipairs(options.recipes or {}) do
+    if type(name) ~= "string" then
+      error("each entry of 'recipes' must be a name or a file", 2)
+    end
+  end
   local problem = require("cordon.internal.serve").run(options)
   return not problem or nil, problem
 end

@@ -83,6 +83,15 @@ static bool append(struct curl_slist **list, const char *line) {
 
 #define SET(option, value) (curl_easy_setopt(self->easy, CURLOPT_##option, value) == CURLE_OK)
 
+/* libcurl keeps other settings for an HTTPS proxy than for the server. */
+static bool set_tls(cd_http_transfer *self) {
+    const char *file = self->request.ca_file, *directory = self->request.ca_directory;
+    long oldest = CURL_SSLVERSION_TLSv1_2;
+    return SET(SSLVERSION, oldest) && SET(PROXY_SSLVERSION, oldest) &&
+           (!file || (SET(CAINFO, file) && SET(PROXY_CAINFO, file))) &&
+           (!directory || (SET(CAPATH, directory) && SET(PROXY_CAPATH, directory)));
+}
+
 static bool set_route(cd_http_transfer *self) {
     const cd_http_request *request = &self->request;
 #if LIBCURL_VERSION_NUM >= 0x075500
@@ -95,9 +104,7 @@ static bool set_route(cd_http_transfer *self) {
            (!request->resolved || append(&self->resolved, request->resolved)) &&
            SET(RESOLVE, self->resolved) && SET(PROXY, request->proxy ? request->proxy : "") &&
            SET(NOPROXY, "") && SET(SUPPRESS_CONNECT_HEADERS, 1L) && SET(TCP_KEEPALIVE, 1L) &&
-           SET(MAXAGE_CONN, (long)IDLE_SECONDS) && SET(SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) &&
-           (!request->ca_file || SET(CAINFO, request->ca_file)) &&
-           (!request->ca_directory || SET(CAPATH, request->ca_directory));
+           SET(MAXAGE_CONN, (long)IDLE_SECONDS) && set_tls(self);
 }
 
 static bool set_message(cd_http_transfer *self) {

@@ -6,6 +6,7 @@
 #include <netinet/in.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 enum {
     /* For connections that have been told to make room, until libmicrohttpd has closed them. */
@@ -44,6 +45,11 @@ static void stop(cd_listener *self) {
     cd_free(self->desc.heap, self);
 }
 
+static ino_t inode_of(int fd) {
+    struct stat status;
+    return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+}
+
 static int start_daemon(cd_listener *self, cd_error *error) {
     self->epoll = epoll_create1(EPOLL_CLOEXEC);
     if (self->epoll < 0)
@@ -51,6 +57,7 @@ static int start_daemon(cd_listener *self, cd_error *error) {
     int fd = listen_on_loopback(&self->desc.port, error);
     if (fd < 0)
         return -1;
+    ino_t ours = inode_of(fd);
     // clang-format off
     self->daemon = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, cd_request_handle, self,
@@ -63,7 +70,9 @@ static int start_daemon(cd_listener *self, cd_error *error) {
         MHD_OPTION_END);
     // clang-format on
     if (!self->daemon) {
-        cd_close(&fd);
+        /* Nothing says whether a failed start closes it, and another thread may have the number. */
+        if (inode_of(fd) == ours)
+            cd_close(&fd);
         return cd_fail(error, "io_error", "libmicrohttpd could not start");
     }
     int inner = MHD_get_daemon_info(self->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;

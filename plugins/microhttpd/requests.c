@@ -228,6 +228,12 @@ size_t cd_request_write(cd_listener *listener, int64_t id, const char *bytes, si
     cd_slot *slot = find(listener, id);
     if (!slot || slot->ended)
         return 0;
+    /* A client that is always a little behind never lets `read_stream` empty the buffer. */
+    if (slot->sent > slot->output.length / 2) {
+        slot->output.length -= slot->sent;
+        memmove(slot->output.data, slot->output.data + slot->sent, slot->output.length);
+        slot->sent = 0;
+    }
     if (bytes)
         cd_buffer_append(&slot->output, bytes, length);
     slot->ended = !bytes;

@@ -29,6 +29,7 @@ return cordon.recipe {
     },
   },
   sandbox = {},
+  trusts_caller = "its caller chooses a URL, or a configuration with sandbox options",
 
   run = function(input)
     local options = cordon.mcp.options(input)

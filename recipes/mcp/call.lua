@@ -79,6 +79,7 @@ return cordon.recipe {
     { "max_files", type = "integer", min = 0, default = 32, help = "inputs and outputs together" },
   },
   sandbox = {},
+  trusts_caller = "its caller chooses a URL, or a configuration with sandbox options",
 
   run = function(input, call)
     local result, problem = cordon.mcp.call(options_of(input, call))

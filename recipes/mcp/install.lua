@@ -32,6 +32,7 @@ return cordon.recipe {
   },
   input = inputs,
   sandbox = {},
+  trusts_caller = "its caller chooses a URL, or a configuration with sandbox options",
 
   run = function(input)
     local options = cordon.mcp.options(input)

@@ -19,6 +19,7 @@ return cordon.recipe {
   },
   input = cordon.mcp.inputs(),
   sandbox = {},
+  trusts_caller = "its caller chooses a URL, or a configuration with sandbox options",
 
   run = function(input)
     return cordon.mcp.list(cordon.mcp.options(input))

@@ -132,6 +132,25 @@ describe("the grant", function()
     end)
   end
 
+  it("names a stored file that is too new or of the wrong shape", function()
+    local server = scene.start()
+    server:stop()
+    for _, case in ipairs {
+      { "workspace.json", '"version": 1', '"version": 2', "state_too_new" },
+      { "instances.json", '"version": 1', '"version": 2', "state_too_new" },
+      { "instances.json", '"instances"', '"other"', "state_corrupt" },
+      { "instances.json", "%[%]", "[1]", "state_corrupt" },
+    } do
+      local path = server.runtime .. "/" .. case[1]
+      local whole = support.read(path)
+      support.write(path, (whole:gsub(case[2], case[3])), "600")
+      local _, code, message = refusal { workspace = server.workspace, runtime = server.runtime }
+      assert.equal(case[4], code)
+      assert.matches(path, message, 1, true)
+      support.write(path, whole, "600")
+    end
+  end)
+
   it("refuses a token that others can read, or that is a link", function()
     local server = scene.start()
     server:stop()

@@ -6,8 +6,10 @@ local rpc = require "cordon.internal.mcp.rpc"
 
 local headers = {}
 
+--- The parameter that Mcp-Name repeats, by method.
+headers.NAMED = { ["tools/call"] = "name", ["prompts/get"] = "name", ["resources/read"] = "uri" }
+
 local MARK = "x-mcp-header"
-local NAMED = { ["tools/call"] = "name", ["prompts/get"] = "name", ["resources/read"] = "uri" }
 local PRIMITIVE = { string = true, integer = true, boolean = true }
 local SAFE_INTEGER = (1 << 53) - 1
 
@@ -20,6 +22,14 @@ function headers.encode(text)
     return text
   end
   return "=?base64?" .. require("cordon.base64").encode(text) .. "?="
+end
+
+--- The text that a header carries; nil if it has none, or is wrapped wrongly.
+---@param value? string
+---@return string?
+function headers.decode(value)
+  local encoded = value and value:match "^=%?base64%?(.*)%?=$"
+  return encoded and (require("cordon.base64").decode(encoded)) or not encoded and value or nil
 end
 
 local function is_primitive(kind)
@@ -96,7 +106,7 @@ end
 ---@param tool? table
 function headers.mirror(into, message, tool)
   local params = rpc.object(message.params) or {}
-  local name = params[NAMED[message.method]]
+  local name = params[headers.NAMED[message.method]]
   into["Mcp-Method"] = message.method
   into["Mcp-Name"] = type(name) == "string" and headers.encode(name) or nil
   for _, parameter in pairs(tool and headers.parameters(tool) or {}) do

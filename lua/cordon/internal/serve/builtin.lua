@@ -36,7 +36,7 @@ local function search(grant)
       if (input.scope or ""):find("\0", 1, true) then
         return nil, errors.usage("invalid_input", "scope holds a NUL byte")
       end
-      searcher = searcher or require("cordon.internal.serve.searchers").choose(grant.root)
+      searcher = searcher or require("cordon.internal.serve.searchers").choose(grant)
       return require("cordon.internal.serve.search").run(grant, searcher, input)
     end,
   }

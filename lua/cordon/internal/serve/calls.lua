@@ -13,7 +13,8 @@ local task = require "cordon.task"
 ---@field annotations? table
 ---@field turn? cordon.Semaphore bounds how many run at once
 ---@field anywhere? boolean it judges the caller's root itself
----@field hold? fun(input: table, given: table): cordon.Error? keeps its paths inside the grant
+---@field admit? fun(input: table, given: table): cordon.Error? keeps a call inside the grant
+---@field withheld? table<string, string> inputs that no caller may give, with the reasons
 ---@field refusal? fun(problem: cordon.Error): table its result when it is refused
 ---@field text? fun(result: table): string? in place of the result as JSON
 
@@ -40,11 +41,12 @@ local PROGRESS_SECONDS = 0.025
 local function progress_to(peer, token)
   local sent, sent_at, base, current = -1, -math.huge, 0, nil
   return function(label, done, total)
+    total = total and total < math.huge and total or nil
     if label ~= current then
       base, current = math.max(sent, 0), label
     end
     local now, finished = task.now(), total and done >= total
-    if base + done > sent and (finished or now - sent_at >= PROGRESS_SECONDS) then
+    if base + done > sent and done < math.huge and (finished or now - sent_at >= PROGRESS_SECONDS) then
       sent, sent_at = base + done, now
       local params = { progressToken = token, progress = sent, total = total and base + total }
       params.message = label
@@ -110,7 +112,7 @@ local function attempt(server, tool, input, call)
     return nil, errors.refused("foreign_root", message)
   end
   local _ <close> = tool.turn and tool.turn:acquire()
-  local problem = tool.hold and tool.hold(input, call.given)
+  local problem = tool.admit and tool.admit(input, call.given)
   if problem then
     return nil, problem
   end

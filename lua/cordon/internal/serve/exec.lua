@@ -8,7 +8,7 @@ local exec = {}
 -- Finding the links takes a walk of the whole workspace, which a burst of calls can share.
 local FRESH_SECONDS = 2
 
---- The set of places in the workspace that denied links lead to, which a sandbox hides too.
+--- The set of places that denied links lead to, which a sandbox hides too; nil; the denied paths.
 local function link_targets(policy, root)
   local denied, problem = policy:denied_paths(root, "read")
   if not denied then
@@ -22,7 +22,7 @@ local function link_targets(policy, root)
       targets[real:sub(#root + 2)] = true
     end
   end
-  return targets
+  return targets, nil, denied.read
 end
 
 local function lies_in(targets, path)
@@ -40,11 +40,11 @@ function exec.hide(grant, policy)
   function grant.survey()
     local _ <close> = turn:acquire()
     if task.now() - found_at > FRESH_SECONDS then
-      local found, problem = link_targets(policy, grant.root)
+      local found, problem, denied = link_targets(policy, grant.root)
       if not found then
         return problem
       end
-      targets, found_at = found, task.now()
+      targets, found_at, grant.denied = found, task.now(), denied
     end
   end
   function grant.denies(path, is_directory)

@@ -4,6 +4,7 @@ local Gate = require "cordon.internal.serve.gate"
 local Listener = require "cordon.internal.serve.listener"
 local Sessions = require "cordon.internal.serve.sessions"
 local limits = require "cordon.internal.serve.limits"
+local mirrored = require "cordon.internal.mcp.http_headers"
 local protocol = require "cordon.internal.serve.protocol"
 local revisions = require "cordon.internal.mcp.revisions"
 local rpc = require "cordon.internal.mcp.rpc"
@@ -78,31 +79,24 @@ local function read_message(request)
   return message
 end
 
-local function unwrapped(value)
-  local encoded = value and value:match "^=%?base64%?(.*)%?=$"
-  return encoded and (require("cordon.base64").decode(encoded)) or not encoded and value or nil
-end
-
 local function peer_of(request, session, stream)
   local claim = request.headers["cordon-caller-root"]
   if claim and claim ~= "" then
-    session.claim = unwrapped(claim) or claim
+    session.claim = mirrored.decode(claim) or claim
   end
   return { session = session, claim = session.claim, stream = stream, notify = stream and notify }
 end
 
-local NAMED_BY = { ["tools/call"] = "name", ["prompts/get"] = "name", ["resources/read"] = "uri" }
-
 -- A proxy may have judged the request by its headers, so they must say what the body does.
 local function mismatched_header(headers, message, version)
-  local field = NAMED_BY[message.method]
+  local field = mirrored.NAMED[message.method]
   if type(version) == "string" and headers["mcp-protocol-version"] ~= version then
     return "MCP-Protocol-Version"
   elseif not revisions.by_name[version] then
     return nil
   elseif headers["mcp-method"] ~= message.method then
     return "Mcp-Method"
-  elseif field and unwrapped(headers["mcp-name"]) ~= message.params[field] then
+  elseif field and mirrored.decode(headers["mcp-name"]) ~= message.params[field] then
     return "Mcp-Name"
   end
 end

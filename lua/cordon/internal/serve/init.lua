@@ -23,11 +23,15 @@ local serve = {}
 local function add_tools(server, tools)
   for _, tool in ipairs(tools) do
     local recipe = tool.recipe
+    local schema = recipes.schema(recipe, { sandbox = false })
+    for name in pairs(tool.withheld or {}) do
+      schema.properties[name] = nil
+    end
     server.tools[tool.name] = tool
     table.insert(server.definitions, {
       name = tool.name,
       description = recipe.summary .. (recipe.description and ". " .. recipe.description or ""),
-      inputSchema = recipes.schema(recipe, { sandbox = false }),
+      inputSchema = schema,
       annotations = tool.annotations,
     })
   end
@@ -35,19 +39,25 @@ end
 
 --- The tools that the launcher's flags add.
 local function launchers_tools(grant, options)
-  local turn = task.semaphore(limits.commands)
-  local tools, problem = served.tools(grant, options.recipes or {}, turn)
-  if not (tools and options.policy and options.policy[1]) then
-    return tools, problem
+  local turn, names = task.semaphore(limits.commands), options.recipes or {}
+  local policy, problem = nil, nil
+  if options.policy and options.policy[1] then
+    policy, problem = require("cordon.policy").load(options.policy)
   end
-  local policy, invalid = require("cordon.policy").load(options.policy)
-  if not policy then
-    return nil, invalid
+  if problem then
+    return nil, problem
   end
-  local exec = require "cordon.internal.serve.exec"
-  exec.hide(grant, policy)
-  table.insert(tools, 1, exec.tool(grant, policy, turn, served.files(options.recipes or {})))
-  return tools
+  local own_code = served.files(names)
+  for _, file in ipairs(policy and policy.guarded_files or {}) do
+    own_code[#own_code + 1] = file
+  end
+  local tools, invalid = served.tools({ grant = grant, policy = policy, own_code = own_code }, names, turn)
+  if tools and policy then
+    local exec = require "cordon.internal.serve.exec"
+    exec.hide(grant, policy)
+    table.insert(tools, 1, exec.tool(grant, policy, turn, own_code))
+  end
+  return tools, invalid
 end
 
 local function describe_toolchains(root)

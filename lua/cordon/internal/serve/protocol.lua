@@ -176,6 +176,12 @@ local function answer_one(server, message, peer)
   end
 end
 
+-- A stateless request would escape the check of its headers.
+local function may_be_batched(request)
+  local version = protocol.meta(request)[META.version]
+  return request.method ~= "initialize" and not protocol.is_stateless(version)
+end
+
 local function answer_batch(server, batch, peer)
   if not (peer.session.revision or NONE).batches then
     return rpc.error(nil, rpc.INVALID_REQUEST, "this revision has no batches"), true
@@ -184,6 +190,9 @@ local function answer_batch(server, batch, peer)
     return rpc.error(nil, rpc.INVALID_REQUEST, message), true
   end
   local answers = task.map(batch, function(message)
+    if rpc.kind(message) == "request" and not may_be_batched(message) then
+      return rpc.error(message.id, rpc.INVALID_REQUEST, "this request must come alone")
+    end
     return answer_one(server, message, peer) or false
   end, { jobs = #batch })
   local replies = {}
@@ -208,11 +217,28 @@ end
 
 local BYTES = { bytes = "base64" }
 
---- As `rpc.encode`, for messages that may quote files and programs, and so not be UTF-8.
----@param message table
+local function encode_one(message)
+  local ok, text = pcall(json.encode, message, BYTES)
+  if ok then
+    return text
+  end
+  local reason = "the reply cannot be written as JSON: " .. tostring(text)
+  return json.encode(rpc.error(message.id, rpc.INTERNAL_ERROR, reason), BYTES)
+end
+
+--- As `rpc.encode`, for messages that may quote files and programs, and so not be UTF-8. What a
+--- recipe made that JSON cannot hold fails its own message, and no other.
+---@param message table or a list of them
 ---@return string
 function protocol.encode(message)
-  return json.encode(message, BYTES)
+  if not message[1] then
+    return encode_one(message)
+  end
+  local texts = {}
+  for index, each in ipairs(message) do
+    texts[index] = encode_one(each)
+  end
+  return "[" .. table.concat(texts, ",") .. "]"
 end
 
 return protocol

@@ -130,12 +130,15 @@ local function read_token(self)
 end
 
 local function is_registry(data)
+  if json.type(data.instances) ~= "array" then
+    return false, "it has no list of instances"
+  end
   for _, instance in ipairs(data.instances) do
-    if math.type(instance.pid) ~= "integer" then
+    if json.type(instance) ~= "object" or math.type(instance.pid) ~= "integer" then
       return false, "an instance has no pid"
     end
   end
-  return json.type(data.instances) == "array", "it has no list of instances"
+  return true
 end
 
 --- Takes the lease and checks what is stored. It writes nothing but the directory, if absent.

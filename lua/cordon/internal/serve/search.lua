@@ -67,8 +67,18 @@ local function result_of(path, record, input)
   return result
 end
 
+-- A path that has become a link since it was counted has given the lines of some other file.
+local function still_in_place(grant, results)
+  local kept, leads = json.array(), {}
+  for _, result in ipairs(results) do
+    leads[result.path] = leads[result.path] or grant:resolve(result.path) or ""
+    kept[#kept + 1] = leads[result.path] == result.path and result or nil
+  end
+  return kept
+end
+
 local function fetch_page(searcher, input, page)
-  local results = json.array()
+  local results = {}
   local problem = page.paths[1]
     and searcher.show(input, page.paths, page.most, function(path, record)
       local range = record:find "^%d+:" and page.ranges[path]
@@ -102,7 +112,7 @@ local function find(grant, searcher, input, scope)
   if failure then
     return nil, failure
   end
-  return { results = results, total_matches = total, next_cursor = cursor }
+  return { results = still_in_place(grant, results), total_matches = total, next_cursor = cursor }
 end
 
 ---@param grant cordon.serve.Grant

@@ -47,10 +47,17 @@ local function splitter(on_record)
   end
 end
 
-local function run(root, argv, on_record, stdin)
+-- Results are filtered by their paths, but a commit can put a link where a file was just counted.
+local function to_hide(grant)
+  local has_mounts = require("cordon.internal.sandbox.settings").default_isolation() == "native"
+  return has_mounts and grant.denied or nil
+end
+
+local function run(grant, argv, on_record, stdin)
   local result, problem = cordon.run {
     argv = argv,
-    workspace = root,
+    workspace = grant.root,
+    hide = to_hide(grant),
     mode = "ro",
     stdin = stdin,
     sandbox = {},
@@ -95,12 +102,12 @@ end
 local RIPGREP = "rg --no-config --no-messages --no-ignore-messages --null --with-filename --hidden "
   .. "--no-require-git --no-ignore-dot --no-ignore-global --glob=!.git --color=never "
 
-local function ripgrep(root, program)
+local function ripgrep(grant, program)
   local function search(flags, query, paths, on_record)
     flags = RIPGREP .. flags .. (query.regex and " --crlf" or " --fixed-strings")
     local argv = words(flags, { "--regexp", query.query }, operands(paths))
     argv[1] = program
-    return run(root, argv, on_record)
+    return run(grant, argv, on_record)
   end
   return {
     count = function(query, scope, on_record)
@@ -150,15 +157,15 @@ local function files_under(root, scope)
   return paths, problem
 end
 
-local function grep(root)
+local function grep(grant)
   local function search(flags, query, paths, on_record)
     flags = "xargs -0 grep -s -Z -H " .. flags .. (query.regex and " -P" or " -F")
     local list = table.concat(operands(paths), "\0", 2)
-    return run(root, words(flags, { "-e", query.query, "--", "/dev/null" }), on_record, list)
+    return run(grant, words(flags, { "-e", query.query, "--", "/dev/null" }), on_record, list)
   end
   return {
     count = function(query, scope, on_record)
-      local paths, problem = files_under(root, scope)
+      local paths, problem = files_under(grant.root, scope)
       return problem or search("-I -c", query, paths, on_record)
     end,
     show = function(query, paths, most, on_record)
@@ -168,17 +175,18 @@ local function grep(root)
 end
 
 --- A program in the workspace could be anyone's, so it is never the searcher.
----@param root string
+---@param grant cordon.serve.Grant
 ---@return cordon.serve.Searcher
-function searchers.choose(root)
+function searchers.choose(grant)
+  local root = grant.root
   for directory in (os.getenv "PATH" or SYSTEM_PATH):gmatch "[^:]+" do
     local found = fs.which("rg", directory)
     local program = found and fs.realpath(found)
     if found and program and not fs.contains(root, program) and not fs.contains(root, found) then
-      return ripgrep(root, program)
+      return ripgrep(grant, program)
     end
   end
-  return grep(root)
+  return grep(grant)
 end
 
 return searchers

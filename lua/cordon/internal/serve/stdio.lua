@@ -47,7 +47,7 @@ local function read_all(group, server, peer, outbox, everything)
       while #outbox >= BACKLOG do
         task.sleep(0.01)
       end
-      group:spawn(answer, server, line:byte() == 0xEF and line:sub(4) or line, peer, outbox)
+      group:spawn(answer, server, line:find "^\xEF\xBB\xBF" and line:sub(4) or line, peer, outbox)
       task.yield()
     end
   end

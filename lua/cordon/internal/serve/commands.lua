@@ -1,0 +1,90 @@
+-- Judges and records the calls of served recipes that start commands. A recipe applies no policy of
+-- its own, so a command of the caller's must pass this one, and may get nothing that it protects.
+
+local errors = require "cordon.errors"
+local fs = require "cordon.fs"
+local json = require "cordon.json"
+
+---@class cordon.serve.Rules
+---@field grant cordon.serve.Grant
+---@field policy? cordon.Policy
+---@field own_code string[] files that the server's next start would run or obey
+
+local commands = {}
+
+local function denied(format, ...)
+  return errors.refused("path_denied", format:format(...))
+end
+
+local function check_policy_paths(rules, path)
+  local policy, root = rules.policy, rules.grant.root
+  local found, problem = policy:denied_paths(root)
+  if not found then
+    return problem
+  end
+  local relative = fs.relative(path, root)
+  if path ~= root and (policy:denies("write", relative) or policy:denies("write", relative .. "/")) then
+    return denied("the policy denies writing %s", relative)
+  end
+  for _, list in pairs(found) do
+    for _, each in ipairs(list) do
+      local place = fs.join(root, each)
+      local real = fs.realpath(place) or place
+      if fs.contains(path, place) or fs.contains(path, real) or fs.contains(real, path) then
+        return denied("%s holds a path that the policy denies, so only exec can work there", relative)
+      end
+    end
+  end
+end
+
+local function check_path(rules, path)
+  for _, file in ipairs(rules.own_code) do
+    if fs.contains(path, file) then
+      local relative = fs.relative(path, rules.grant.root)
+      return denied("%s holds a recipe or a policy of this server", relative)
+    end
+  end
+  return rules.policy and check_policy_paths(rules, path)
+end
+
+-- Nobody can approve, so only `allow` will do.
+local function check_command(rules, argv)
+  local decision, problem = rules.policy:decide(argv, { workspace = rules.grant.root })
+  if decision and decision.effect ~= "allow" then
+    local message = "the policy does not allow this command: " .. decision.reason
+    return errors.refused("policy_denied", message)
+  end
+  return problem
+end
+
+--- Gives the reason why the caller's own command may not start with these paths of the grant.
+---@param rules cordon.serve.Rules
+---@param argv? string[]
+---@param paths string[] absolute, and free of links
+---@return cordon.Error?
+function commands.judge(rules, argv, paths)
+  local problem = rules.policy and argv and argv[1] and check_command(rules, argv) or nil
+  for _, path in ipairs(paths) do
+    problem = problem or check_path(rules, path)
+  end
+  return problem
+end
+
+--- Records a call, which must not be made if that fails, or its refusal. No value is recorded.
+---@param tool string
+---@param given table<string, true>
+---@param refusal? cordon.Error
+---@return cordon.Error?
+function commands.record(tool, given, refusal)
+  local record = require("cordon.audit").record
+  if refusal then
+    record { event = "serve.refusal", tool = tool, reason = refusal.code }
+    return refusal
+  end
+  local names = json.array(json.keys(given))
+  local _, problem = record { event = "serve.call", tool = tool, argument_names = names }
+  local message = problem and "the call cannot be recorded in the audit log: " .. problem.message
+  return message and errors.refused("audit_failed", message) or nil
+end
+
+return commands

@@ -1,0 +1,109 @@
+local cordon = require "cordon"
+local support = require "support"
+
+local scene = dofile(support.source_dir .. "/spec/serve/scene.lua")
+
+local POLICY = [[return { layers = { {
+  name = "team", allow = { "cat" }, deny = { "rm" },
+  deny_read = { ".env" }, deny_write = { "release/" },
+} } }]]
+
+local FILES = {
+  ["app/.env"] = "secret",
+  ["docs/a.txt"] = "public",
+  ["config/real"] = "secret",
+  ["other/.env"] = support.link "../config/real",
+  ["rules/team.lua"] = POLICY,
+  ["tools/own.lua"] = [[return require("cordon").recipe {
+    summary = "Mine",
+    input = { { "a" }, { "url", trusts_caller = "it names any host" } },
+    run = function(input) return { a = input.a } end,
+  }]],
+}
+
+local function events(server)
+  local shown = support.cordon { "audit", "show", "--json", env = { CORDON_STATE = server.runtime } }
+  local found = {}
+  for index, record in ipairs(shown.json.records) do
+    local detail = record.reason or table.concat(record.argument_names, ",")
+    found[index] = ("%s %s %s"):format(record.event, record.tool, detail)
+  end
+  return found
+end
+
+describe("a served recipe that runs its caller's command", function()
+  local function start(...)
+    local workspace = support.tree(FILES)
+    local flags = { "--recipe=run", "--recipe=tools/own.lua", ... }
+    local server = scene.start { workspace = workspace, cwd = workspace, flags = flags }
+    return server,
+      function(place, ...)
+        local result = server:call("run", { workspace = place, argv = { ... } })
+        return result.error and result.error.code or result.stdout
+      end
+  end
+
+  it("runs only what the policy allows, and is recorded", function()
+    local server, run = start "--policy=rules/team.lua"
+    assert.equal("public", run("docs", "cat", "a.txt"))
+    assert.equal("policy_denied", run("docs", "rm", "a.txt"))
+    assert.equal("policy_denied", run("docs", "ls"))
+    local refusal = "serve.refusal run policy_denied"
+    assert.same({ "serve.call run argv,workspace", refusal, refusal }, events(server))
+  end)
+
+  it("gets no path that is or holds one which the policy denies", function()
+    local server, run = start "--policy=rules/team.lua"
+    for _, place in ipairs { ".", "app", "config", "release", "release/new", "rules" } do
+      assert.equal("path_denied", run(place, "cat", ".env"), place)
+    end
+    assert.is_false(support.exists(server.runtime .. "/audit"))
+  end)
+
+  it("gets all but the server's own code where there is no policy", function()
+    local server, run = start()
+    assert.equal("secret", run("app", "cat", ".env"))
+    assert.same({ "path_denied", "path_denied" }, { run("tools", "ls"), run(".", "ls") })
+    assert.same({ "serve.call run argv,workspace" }, events(server))
+    support.remove(server.runtime .. "/audit")
+    support.write(server.runtime .. "/audit", "")
+    assert.equal("audit_failed", run("app", "cat", ".env"))
+  end)
+
+  it("is listed without an input that trusts its caller, and refuses that", function()
+    local server = start()
+    local own = server:post(scene.stateless "tools/list").json.result.tools[6]
+    assert.same({ "a" }, cordon.json.keys(own.inputSchema.properties))
+    assert.equal("b", server:call("own", { a = "b" }).a)
+    local refused = server:call("own", { url = "b" }).error
+    assert.equal("outside_grant", refused.code)
+    assert.matches("it names any host", refused.message)
+  end)
+end)
+
+describe("a search under a policy", function()
+  it("shows nothing of a denied file that a link replaces a counted one with", function()
+    local root = support.tree { a = "needle\n", b = "needle\n", [".env"] = "needle secret\n" }
+    local grant = assert(require("cordon.internal.serve.grant").open(root))
+    local policy = support.write(support.tmpdir() .. "/team.lua", POLICY)
+    require("cordon.internal.serve.exec").hide(grant, assert(cordon.policy.load(policy)))
+    local real = require("cordon.internal.serve.searchers").choose(grant)
+    local function search(is_put_back)
+      local racing = { count = real.count }
+      function racing.show(...)
+        assert(cordon.fs.rename(root .. "/a", root .. "/away"))
+        assert(cordon.fs.symlink(".env", root .. "/a"))
+        local _ <close> = is_put_back and cordon.task.defer(function()
+ assert(os.rename(root .. "/away", root .. "/a"))
+end)
+        return real.show(...)
+      end
+      return assert(require("cordon.internal.serve.search").run(grant, racing, { query = "needle" }))
+    end
+    local only = { { path = "b", line = 1, text = "needle" } }
+    if require("cordon.internal.sandbox.settings").default_isolation() == "native" then
+      assert.same(only, search(true).results)
+    end
+    assert.same(only, search(false).results)
+  end)
+end)
