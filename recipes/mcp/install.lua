@@ -20,6 +20,12 @@ for _, input in ipairs(cordon.mcp.inputs()) do
   inputs[#inputs + 1] = input[1] ~= "url" and input[1] ~= "argv" and input or nil
 end
 inputs[#inputs + 1] = { "write_config", type = "boolean", help = "edit the file, keeping a backup" }
+inputs[#inputs + 1] = {
+  "download_host",
+  repeated = true,
+  placeholder = "HOST[:PORT]",
+  help = "let npx or uvx reach this host too, while it downloads the server",
+}
 inputs[#inputs + 1] = { "yes", type = "boolean", help = "approve the tools without asking" }
 
 return cordon.recipe {
@@ -37,6 +43,7 @@ return cordon.recipe {
   run = function(input)
     local options = cordon.mcp.options(input)
     options.write_config, options.confirm = input.write_config, not input.yes and ask or nil
+    options.download_host = input.download_host
     return cordon.mcp_wrapper.install(options)
   end,
 

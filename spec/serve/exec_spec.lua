@@ -120,7 +120,7 @@ describe("a server with a policy", function()
     local client = server:connect(server:posting(scene.calling("exec", { argv = argv })))
     local sleeper = support.wait_until(function()
       for _, pid in ipairs(support.find_processes(time)) do
-        if support.read(("/proc/%d/comm"):format(pid)) == "sleep\n" then
+        if select(2, pcall(support.read, ("/proc/%d/comm"):format(pid))) == "sleep\n" then
           return pid
         end
       end

@@ -1,72 +1,35 @@
 -- Fills the cache of a server that a launcher such as npx downloads, so that it needs no registry.
 --
--- Install scripts fetch from anywhere, so this one start may reach any public host. In return it
--- has nothing to tell: no grant, none of the server's arguments, and only the launcher's variables.
+-- This one start runs the package's install scripts with a way out, so it has nothing to tell: no
+-- grant, none of the server's arguments, and only the launcher's variables.
 
 local address = require "cordon.internal.net.address"
-local fs = require "cordon.fs"
+local describe = require("cordon.internal.mcp.server").describe
+local errors = require "cordon.errors"
+local json = require "cordon.json"
+local launchers = require "cordon.internal.mcp.install.launcher"
 local task = require "cordon.task"
 
 local download = {}
 
-local SECONDS = 600
+local SECONDS, ASKING_SECONDS = 600, 60
 
-local function set(words)
-  local found = {}
-  for word in words:gmatch "%S+" do
-    found[word] = true
-  end
-  return found
+local function first_line(described)
+  local process <close> = require("cordon.internal.mcp.worker").spawn(described)
+  return process and process.stdout:read_line { limit = "8K" }
 end
 
-local LAUNCHERS = { npx = true, uvx = true, npm = { "exec" }, uv = { "tool", "run" } }
-local REGISTRY_FLAGS = set "--registry --index --default-index --index-url --extra-index-url -i"
-local VALUED_FLAGS = set [[
-  --package -p --loglevel --from --with -w --python --refresh-package --prerelease --resolution
-  --exclude-newer --index-strategy --find-links -f
-]]
-
---- The launcher's words, up to the one that names the package or its program. A flag that is not
---- known to take a value can only make this end too soon.
----@param argv string[]
----@return string[]? nil when the command is no launcher
----@return string[]? registries the URLs among them
-function download.launcher(argv)
-  local verbs = LAUNCHERS[fs.basename(argv[1])]
-  local at, registries = 2, {}
-  for _, verb in ipairs(type(verbs) == "table" and verbs or {}) do
-    verbs, at = argv[at] == verb and verbs, at + 1
-  end
-  while verbs and argv[at] and argv[at]:find "^%-" do
-    local flag, value = argv[at]:match "^([^=]*)=(.*)$"
-    if not flag and (VALUED_FLAGS[argv[at]] or REGISTRY_FLAGS[argv[at]]) then
-      flag, value, at = argv[at], argv[at + 1], at + 1
-    end
-    registries[#registries + 1] = REGISTRY_FLAGS[flag] and value or nil
-    at = at + 1
-  end
-  if verbs and argv[at] then
-    return { table.unpack(argv, 1, at) }, registries
-  end
+--- The registry that the npm beside the launcher would use. It is asked with no network.
+---@param launcher cordon.mcp.Launcher
+---@param cwd? string
+---@return string?
+function download.ask_npm(launcher, cwd)
+  local argv = { (launcher.argv[1]:gsub("npx$", "npm")), "config", "get", "registry" }
+  local described = assert(describe { argv = argv, cwd = cwd, sandbox = { env = launcher.env } })
+  return (task.deadline(ASKING_SECONDS, first_line, described) or ""):match "^https?://%S+"
 end
 
-local function launchers_variables(env, registries)
-  local kept = {}
-  for _, setting in ipairs(env or {}) do
-    local name = setting:match "^[^=]*"
-    local lower = name:lower()
-    local is_setting = lower:find "^npm_config_" or lower:find "^uv_"
-    if name == "PATH" or (is_setting and not lower:find "_offline$") then
-      kept[#kept + 1] = setting
-      if lower:find "registry$" or lower:find "index$" or lower:find "index_url$" then
-        registries[#registries + 1] = setting:match "=(.*)" or os.getenv(name)
-      end
-    end
-  end
-  return kept
-end
-
--- A registry that the entry names may be a private one, so its addresses are listed too.
+-- A registry may be a private one, so its addresses are listed too.
 local function add_registry(hosts, scheme, authority)
   local name, port = address.split(authority:match "^.*@(.*)$" or authority)
   local host = name and address.host(name)
@@ -82,68 +45,104 @@ local function add_registry(hosts, scheme, authority)
   end
 end
 
-local function start_once(described)
-  local session <close>, problem = require("cordon.internal.mcp.session").open(described)
-  if not session then
-    return nil, problem
+--- The list of hosts for the download, and whether that ends in every public name: uv cannot be
+--- asked for its default index, whose files lie on another host. Raises a cordon error.
+---@param launcher cordon.mcp.Launcher
+---@param more string[] what the user allows besides
+---@param cwd? string
+---@return string[], boolean
+function download.hosts(launcher, more, cwd)
+  local urls, hosts = table.concat(launcher.registries, " "), {}
+  if launcher.is_npm and not launcher.has_default then
+    local hint = "name it with --env npm_config_registry=URL"
+    local unknown = errors.usage("invalid", "npm does not say which registry it uses", hint)
+    urls = urls .. " " .. assert(download.ask_npm(launcher, cwd), unknown)
   end
-  return task.deadline(SECONDS, require "cordon.internal.mcp.handshake", session)
+  for scheme, authority in urls:gmatch "(https?)://([^/?#%s]+)" do
+    add_registry(hosts, scheme, authority)
+  end
+  table.move(more, 1, #more, #hosts + 1, hosts)
+  local is_open = not (launcher.is_npm or launcher.has_default or more[1])
+  hosts[#hosts + 1] = is_open and "*" or nil
+  return hosts, is_open
 end
 
---- Starts the server once, if it has a launcher and a cache. Gives the error with which that ended,
---- which may mean no more than that the server wants its arguments.
+local function start_once(described)
+  local session <close> = assert(require("cordon.internal.mcp.session").open(described))
+  local _, problem = task.deadline(SECONDS, require "cordon.internal.mcp.handshake", session)
+  local proxy, denied = rawget(session.transport, "process").proxy, {}
+  for _, entry in ipairs(proxy and proxy.ledger.entries or {}) do
+    denied[#denied + 1] = not entry.allowed and address.join(entry.host, entry.port) or nil
+  end
+  local note = "while it was downloaded, the package was denied %s; --download-host HOST allows one"
+  return problem, denied[1] and note:format(table.concat(denied, ", ", 1, math.min(#denied, 10)))
+end
+
+--- Starts the server once, if it has a launcher and a cache. Raises a cordon error if it cannot.
 ---@param server cordon.mcp.Server
----@return cordon.Error?
-function download.warm(server)
-  local argv, registries = download.launcher(server.argv or { "" })
-  if not (argv and registries and server.sandbox.cache) then
+---@param more? string[] hosts besides its registries
+---@return cordon.Error? how that start ended, which may only mean that it wants its arguments
+---@return string? note on the hosts that it was denied
+function download.warm(server, more)
+  local launcher = server.sandbox.cache and launchers.read(server.argv, server.sandbox.env)
+  if not launcher then
     return nil
   end
-  local sandbox = { cache = server.sandbox.cache, allow_host = {} }
-  sandbox.env = launchers_variables(server.sandbox.env, registries)
-  for scheme, authority in table.concat(registries, " "):gmatch "(https?)://([^/?#%s]+)" do
-    add_registry(sandbox.allow_host, scheme, authority)
-  end
-  local reach = table.concat({ "public hosts", table.unpack(sandbox.allow_host) }, ", ")
+  local hosts, is_open = download.hosts(launcher, more or {}, server.cwd)
+  local sandbox = { cache = server.sandbox.cache, allow_host = hosts, env = launcher.env }
   local notice = "downloading into the cache %s, with none of your files; it may reach %s"
+  local reach = is_open and "every public host" or table.concat(hosts, ", ")
   require("cordon.report").notice(notice:format(sandbox.cache, reach))
-  table.insert(sandbox.allow_host, "*")
-  local describe = require("cordon.internal.mcp.server").describe
-  local described = assert(describe { argv = argv, cwd = server.cwd, sandbox = sandbox })
-  return (select(2, task.with({ allows_any_host = true }, start_once, described)))
+  local described = assert(describe { argv = launcher.argv, cwd = server.cwd, sandbox = sandbox })
+  -- The proxy's own notices would name --allow-host, which is for the entry.
+  return task.with({ allows_any_host = is_open, reporter = {} }, start_once, described)
 end
 
-local function has_own_registry()
-  local text = "\n" .. (fs.read(fs.join(fs.home() or "/", ".npmrc")) or "")
-  return text:find "\n%s*registry%s*=" or text:find "\n%s*@[^\n=]*:registry%s*="
+local function add_users_registries(env, entry, given)
+  local taken = {}
+  for _, setting in ipairs(given) do
+    taken[setting:match("^[^=]*"):lower()] = true
+  end
+  for name in pairs(entry.env) do
+    taken[name:lower()] = true
+  end
+  for name, url in json.pairs(launchers.users_registries()) do
+    if not taken[name:lower()] and url:find "^https?://[^@$]+$" then
+      env[#env + 1] = name .. "=" .. url
+    elseif not taken[name:lower()] then
+      local message = "~/.npmrc has a registry with credentials or a variable, which is not copied"
+      error(errors.usage("invalid", message, ("name it with --env %s=URL"):format(name)), 0)
+    end
+  end
 end
 
 --- The user's sandbox options for a new entry, with a cache of its own where it has a launcher.
+--- Raises a cordon error.
 ---@param entry cordon.internal.mcp.Entry
 ---@param given table
----@return table sandbox
----@return string? note
+---@return table
 function download.options(entry, given)
-  local argv = download.launcher(entry.argv or { "" })
-  if not argv or (given.isolation or os.getenv "CORDON_ISOLATION" or "native") ~= "native" then
+  local launcher = launchers.read(entry.argv)
+  local isolation = given.isolation or require("cordon.internal.sandbox.settings").default_isolation()
+  if not launcher or isolation ~= "native" then
     return given
   end
-  local sandbox = {}
+  local sandbox, env, own = {}, {}, given.env or {}
   for name, value in pairs(given) do
     sandbox[name] = value
   end
   -- Two entries of one name may run different code, and must not share what they download.
-  local digest = require("cordon.hash").sha256(table.concat(argv, "\0")):sub(1, 12)
+  local digest = require("cordon.hash").sha256(table.concat(launcher.argv, "\0")):sub(1, 12)
   local label = entry.name:gsub("[^A-Za-z0-9._-]", "_"):sub(1, 64)
   sandbox.cache = given.cache or ("mcp-%s-%s"):format(label, digest)
-  local is_npm = fs.basename(argv[1]):find "^np"
   if (given.allow_host or {})[1] then
-    sandbox.env = { is_npm and "npm_config_offline=true" or "UV_OFFLINE=1" }
-    table.move(given.env or {}, 1, #(given.env or {}), 2, sandbox.env)
+    env[1] = launcher.is_npm and "npm_config_offline=true" or "UV_OFFLINE=1"
   end
-  local note = "the server does not see ~/.npmrc; to use the registry named there, "
-    .. "add --env npm_config_registry=URL"
-  return sandbox, is_npm and has_own_registry() and note or nil
+  if launcher.is_npm then
+    add_users_registries(env, entry, own)
+  end
+  sandbox.env = table.move(own, 1, #own, #env + 1, env)
+  return sandbox
 end
 
 return download

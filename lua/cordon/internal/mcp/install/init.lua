@@ -9,6 +9,7 @@ local json = require "cordon.json"
 local server = require "cordon.internal.mcp.server"
 
 ---@class cordon.mcp.InstallOptions: cordon.mcp.Options
+---@field download_host? string[]
 ---@field write_config? boolean
 ---@field program? string the cordon that the entry is to run
 ---@field confirm? fun(review: string, grants: table[]): boolean? nil goes on without approving
@@ -70,7 +71,8 @@ local function for_review(entry, given, grants)
   return config.overlay(options, given)
 end
 
-local function review(options, result, confirm)
+local function review(options, result, how)
+  local confirm = how.confirm
   local unanswered = errors.refused("declined", "nobody approved the tools")
   local function ask(text)
     result.review = text
@@ -78,12 +80,16 @@ local function review(options, result, confirm)
     return answer, answer == nil and unanswered or nil
   end
   local described = assert(server.describe(options))
-  local unfinished = download.warm(described)
+  local unfinished, denied = download.warm(described, how.download_host)
   local approval, problem =
     require "cordon.internal.mcp.approval"(described, { confirm = confirm and ask })
   if unfinished and problem and problem.code == "server_exited" then
     problem.message = ("%s\nwhile downloading, %s"):format(problem.message, unfinished.message)
   end
+  if denied and problem and problem ~= unanswered and problem.outcome ~= "refused" then
+    problem.hint = denied
+  end
+  result.notes[#result.notes + 1] = denied
   assert(approval or problem == unanswered, problem)
   result.provider, result.approved = described.provider, approval ~= nil
   if approval then
@@ -101,7 +107,7 @@ local function plan(entry, given, result, program)
   for index, grant in ipairs(grants) do
     result.grants[index] = { access = grant.access, path = grant.path }
   end
-  given.sandbox, result.notes[#result.notes + 1] = download.options(entry, given.sandbox)
+  given.sandbox = download.options(entry, given.sandbox)
   local options = for_review(entry, given, grants)
   assert(server.describe(options))
   result.entry =
@@ -120,9 +126,9 @@ local function run(options)
     { entry = entry.written, already_wrapped = config.is_wrapped(entry), written = false }
   result.grants, result.refused, result.notes = json.array(), json.array(), {}
   if result.already_wrapped then
-    review({ config = given.config, server = given.server, sandbox = {} }, result, options.confirm)
+    review({ config = given.config, server = given.server, sandbox = {} }, result, options)
   else
-    review(plan(entry, given, result, options.program or own_program()), result, options.confirm)
+    review(plan(entry, given, result, options.program or own_program()), result, options)
   end
   if options.write_config and not result.already_wrapped then
     result.backup, result.written = save(given.config, entry, result.entry), true
