@@ -22,7 +22,8 @@ local FILES = {
 }
 
 local function events(server)
-  local shown = support.cordon { "audit", "show", "--json", env = { CORDON_STATE = server.runtime } }
+  local shown =
+    support.cordon { "audit", "show", "--json", env = { CORDON_STATE = server.runtime } }
   local found = {}
   for index, record in ipairs(shown.json.records) do
     local detail = record.reason or table.concat(record.argument_names, ",")
@@ -93,12 +94,15 @@ describe("a search under a policy", function()
       function racing.show(...)
         assert(cordon.fs.rename(root .. "/a", root .. "/away"))
         assert(cordon.fs.symlink(".env", root .. "/a"))
-        local _ <close> = is_put_back and cordon.task.defer(function()
- assert(os.rename(root .. "/away", root .. "/a"))
-end)
+        local _ <close> = is_put_back
+          and cordon.task.defer(function()
+            assert(os.rename(root .. "/away", root .. "/a"))
+          end)
         return real.show(...)
       end
-      return assert(require("cordon.internal.serve.search").run(grant, racing, { query = "needle" }))
+      return assert(
+        require("cordon.internal.serve.search").run(grant, racing, { query = "needle" })
+      )
     end
     local only = { { path = "b", line = 1, text = "needle" } }
     if require("cordon.internal.sandbox.settings").default_isolation() == "native" then

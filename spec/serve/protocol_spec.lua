@@ -273,17 +273,21 @@ describe("MCP over stdio", function()
   end)
 
   it("carries on after a result that JSON cannot hold", function()
-    local recipe = support.write(support.tmpdir() .. "/deep.lua", [[
+    local recipe = support.write(
+      support.tmpdir() .. "/deep.lua",
+      [[
       local cordon = require "cordon"
       return cordon.recipe { summary = "Deep", run = function()
         cordon.report.progress("endless", 1, math.huge)
         local value = {}
         while pcall(cordon.json.encode, { a = value }) do value = { a = value } end
         return value
-      end }]])
-    local process = support.start_cordon(scene.command { flags = { "--stdio", "--recipe", recipe } })
-    local call = scene.stateless("tools/call", { name = "deep", _meta = { progressToken = 1 } })
-    process:write(json.encode(call) .. "\n")
+      end }]]
+    )
+    local process =
+      support.start_cordon(scene.command { flags = { "--stdio", "--recipe", recipe } })
+    local deep = scene.stateless("tools/call", { name = "deep", _meta = { progressToken = 1 } })
+    process:write(json.encode(deep) .. "\n")
     assert.equal("notifications/progress", support.decode(process:read_line()).method)
     assert.equal(-32603, support.decode(process:read_line()).error.code)
     process:close_stdin()
@@ -296,7 +300,10 @@ describe("MCP over stdio", function()
     local batch = { scene.initialize "2025-11-25", scene.stateless("tools/list", nil, 2) }
     batch[3] = scene.request("ping", nil, 3)
     local replies = client.ask(batch)
-    assert.same({ -32600, -32600, {} }, { replies[1].error.code, replies[2].error.code, replies[3].result })
+    assert.same(
+      { -32600, -32600, {} },
+      { replies[1].error.code, replies[2].error.code, replies[3].result }
+    )
   end)
 
   it("ends a cancelled call, and does not answer it", function()

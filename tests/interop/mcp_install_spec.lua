@@ -6,6 +6,7 @@ local launcher = require "cordon.internal.mcp.install.launcher"
 local servers = require "net.servers"
 local support = require "support"
 
+-- luacheck: no max string line length
 local REGISTRY = [[
   const name = decodeURIComponent(req.url.slice(1)), dist = { tarball: `http://${req.headers.host}/a.tgz` };
   if (name === "a.tgz") return send(200, fs.readFileSync("ROOT/a.tgz"));
@@ -54,7 +55,7 @@ describe("a server that npx downloads", function()
     support.need "npx"
     extra = servers.start 'send(200, "")'
     local site = support.tree {
-      ["package/package.json"] = '{"name":"greeter","version":"1.0.0","bin":{"greeter":"index.js"}}',
+      ["package/package.json"] = '{"name":"greeter","version":"1.0.0","bin":"index.js"}',
       ["package/index.js"] = support.executable((GREETER:gsub("EXTRA/", extra.url .. "/"))),
     }
     support.output { "tar", "czf", "a.tgz", "package", cwd = site }
@@ -80,7 +81,8 @@ describe("a server that npx downloads", function()
   end)
 
   it("comes from the registries in ~/.npmrc, whose credentials stay there #slow", function()
-    local lines = '\239\187\191; mine\r\nregistry = %s\r\n@me:registry="%s/"\r\n//a/:_authToken=t\r\n'
+    local lines =
+      '\239\187\191; mine\r\nregistry = %s\r\n@me:registry="%s/"\r\n//a/:_authToken=t\r\n'
     support.write(home .. "/.npmrc", lines:format(extra.url, registry.url))
     configure "@me/greeter"
     local result = mcp("install", "--yes")

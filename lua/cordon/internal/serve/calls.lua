@@ -46,7 +46,11 @@ local function progress_to(peer, token)
       base, current = math.max(sent, 0), label
     end
     local now, finished = task.now(), total and done >= total
-    if base + done > sent and done < math.huge and (finished or now - sent_at >= PROGRESS_SECONDS) then
+    if
+      base + done > sent
+      and done < math.huge
+      and (finished or now - sent_at >= PROGRESS_SECONDS)
+    then
       sent, sent_at = base + done, now
       local params = { progressToken = token, progress = sent, total = total and base + total }
       params.message = label

@@ -23,7 +23,9 @@ local function check_policy_paths(rules, path)
     return problem
   end
   local relative = fs.relative(path, root)
-  if path ~= root and (policy:denies("write", relative) or policy:denies("write", relative .. "/")) then
+  if
+    path ~= root and (policy:denies("write", relative) or policy:denies("write", relative .. "/"))
+  then
     return denied("the policy denies writing %s", relative)
   end
   for _, list in pairs(found) do
@@ -31,7 +33,10 @@ local function check_policy_paths(rules, path)
       local place = fs.join(root, each)
       local real = fs.realpath(place) or place
       if fs.contains(path, place) or fs.contains(path, real) or fs.contains(real, path) then
-        return denied("%s holds a path that the policy denies, so only exec can work there", relative)
+        return denied(
+          "%s holds a path that the policy denies, so only exec can work there",
+          relative
+        )
       end
     end
   end

@@ -51,7 +51,8 @@ local function launchers_tools(grant, options)
   for _, file in ipairs(policy and policy.guarded_files or {}) do
     own_code[#own_code + 1] = file
   end
-  local tools, invalid = served.tools({ grant = grant, policy = policy, own_code = own_code }, names, turn)
+  local tools, invalid =
+    served.tools({ grant = grant, policy = policy, own_code = own_code }, names, turn)
   if tools and policy then
     local exec = require "cordon.internal.serve.exec"
     exec.hide(grant, policy)

@@ -55,7 +55,7 @@ end
 ---@param env? string[]
 ---@return cordon.mcp.Launcher?
 function launcher.read(argv, env)
-  local program = argv and fs.basename(argv[1])
+  local program = argv and fs.basename(argv[1]) or ""
   local verbs = VERBS[program]
   if not (argv and verbs) then
     return nil
