@@ -14,6 +14,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -192,6 +193,16 @@ static int open_null(lua_State *L) {
     return null->fd < 0 ? cd_push_errno(L, "open", "/dev/null") : 1;
 }
 
+/* Makes a FIFO whose readers see its end when the descriptor that this gives is closed, however
+ * the host dies. No one else can open it for writing. */
+static int make_lifeline(lua_State *L) {
+    const char *path = cd_check_text(L, 1);
+    cd_descriptor *line = cd_descriptor_new(L);
+    bool made = mkfifo(path, 0) == 0 && chmod(path, 0600) == 0 &&
+                (line->fd = open(path, O_RDWR | O_CLOEXEC)) >= 0 && fchmod(line->fd, 0400) == 0;
+    return made ? 1 : cd_push_errno(L, "make", path);
+}
+
 /* An overlay's layer needs them. Every tmpfs has them or none does, and a memfd lies on one. */
 static int tmpfs_has_attributes(lua_State *L) {
     int sample = memfd_create("sample", MFD_CLOEXEC);
@@ -233,6 +244,7 @@ int cd_open_sandbox(lua_State *L) {
         {"decode", decode},
         {"pipe", make_pipe},
         {"null", open_null},
+        {"lifeline", make_lifeline},
         {"tmpfs_has_attributes", tmpfs_has_attributes},
         {"mounts_changed", mounts_changed},
         {"stand_in", stand_in},

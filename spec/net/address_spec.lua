@@ -67,6 +67,10 @@ describe("the address guard", function()
     end
   end)
 
+  it("writes an address that is mapped into IPv6 as its IPv4 one", function()
+    assert.equal("192.0.2.1", address.format(("\0"):rep(10) .. "\255\255\192\0\2\1"))
+  end)
+
   it("splits a port off", function()
     assert.same({ "a", 80 }, { address.split "a:80" })
     assert.same({ "[::1]", 65535 }, { address.split "[::1]:65535" })

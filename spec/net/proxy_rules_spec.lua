@@ -92,6 +92,13 @@ describe("the proxy's handshakes", function()
     return { wish.host, wish.port, wish.forward }
   end
 
+  it("gives each fault of a SOCKS5 request its own reply", function()
+    for request, code in pairs { ["\2\0\1"] = 7, ["\1\0\9"] = 8, ["\1\0\3\1!\0\80"] = 1 } do
+      local fault = handshake.socks("\5" .. request .. "\0").fault
+      assert.equal(code, handshake.answer("socks", "malformed", fault):byte(2))
+    end
+  end)
+
   it("reads CONNECT and SOCKS5 once they are whole, and keeps what follows", function()
     assert.same({ "::1", 22, "x" }, read(handshake.http, "CONNECT [::1]:22 HTTP/1.0\n\n", "x"))
     assert.same({ "a.org", 443, "x" }, read(handshake.socks, "\5\1\0\3\5A.org\1\187", "x"))

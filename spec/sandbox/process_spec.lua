@@ -44,6 +44,13 @@ for _, isolation in ipairs { "native", "none" } do
       assert.equal("cancelled", process:wait().status)
     end)
 
+    it("knows each signal by its name", function()
+      local process <close> = spawn "exec sleep 40"
+      assert.matches("not a signal", select(2, pcall(process.kill, process, "HUP INT")))
+      process:kill "sigvtalrm"
+      assert.equal("VTALRM\n", support.output { "bash", "-c", "kill -l " .. process:wait().signal })
+    end)
+
     it("tells a failure to start from the command's own", function()
       local workspace = support.tree {
         data = "text",

@@ -174,6 +174,14 @@ describe("toolchains under the home directory", function()
     )
   end)
 
+  it("are hidden with the directory that holds them, or file by file", function()
+    local shown = "cat ~/.cargo/config.toml " .. home .. "/.cargo/bin/rustup"
+    assert.matches("alias.*#!", output(sh(shown)))
+    assert.not_matches("alias", sh(shown, { hide = { home .. "/.cargo/config.toml" } }).stdout)
+    local result = cordon.run { argv = { "sh", "-c", shown }, hide = { home .. "/.cargo" } }
+    assert.equal("", result and result.stdout or "")
+  end)
+
   it("include a virtualenv", function()
     support.output { sandbox.PYTHON, "-m", "venv", "--without-pip", home .. "/env" }
     local packages = support.output {
@@ -207,6 +215,33 @@ describe("toolchains under the home directory", function()
       )
     end
   end)
+end)
+
+describe("a toolchain's configuration", function()
+  local redact = require "cordon.internal.sandbox.redact"
+
+  for name, case in pairs {
+    ["a byte order mark and CRLF"] = { "\239\187\191[build]\r\njobs = 2", "[build]\r\njobs = 2\n" },
+    ["comments"] = { "[build] # CANARY\n# CANARY\n\na = '#'\n", "[build] \na = '#'\n" },
+    ["a quoted header"] = {
+      '[build]\n["env"]\nKEY = "CANARY"\n[ "build".a ]',
+      '[build]\n[ "build".a ]\n',
+    },
+    ["a secret on several lines"] = {
+      '[build]\ntoken = """\nCANARY\\"""\n[build]""""\ncredential = [\n  ["CANARY"],\n]\na = [\n[1]]',
+      "[build]\na = [\n[1]]\n",
+    },
+    ["a user in a URL"] = {
+      '[build]\na = "https://CANARY@a"\n[build."b://CANARY@c"]\nd = 1',
+      "[build]\n",
+    },
+    ["dotted keys"] = { "build.jobs = 2\nenv.KEY = 'CANARY'", "build.jobs = 2\n" },
+    ["a string that never ends"] = { "[build]\na = '\ntoken = CANARY\n", "[build]\n" },
+  } do
+    it("is rewritten without its secrets, with " .. name, function()
+      assert.equal(case[2], redact(case[1], { build = true }))
+    end)
+  end
 end)
 
 describe("the host's oddities", function()

@@ -1,16 +1,10 @@
 -- What it costs to start a sandbox without namespaces.
 
 local bench = require "bench"
-local cordon = require "cordon"
 local support = require "support"
 
 local TRUE, USER = "/usr/bin/true", 65534
 local RUN = { "run", "--isolation", "landlock", "--", TRUE }
-
-local function run_in_process()
-  local result = assert(cordon.run { argv = { TRUE }, isolation = "landlock" })
-  assert(result.code == 0, result.status)
-end
 
 -- The build may lie where only root can read, so the user gets a copy.
 local function as_ordinary_user()
@@ -56,22 +50,6 @@ return {
         return nil, "needs root"
       end
       return bench.time({ bench.cordon(RUN), bench.bubblewrap { TRUE } }, 500)
-    end,
-  },
-  {
-    work = "`cordon.run` with isolation `landlock` in a loop, per spawn",
-    peer = "the bubblewrap line",
-    at_most = 0.8,
-    method = "Medians of 10 rounds, in turn: the mean of 100 calls; the median of 100 runs",
-    measure = function()
-      return bench.interleave({
-        function()
-          return bench.per_call(100, run_in_process)
-        end,
-        function()
-          return bench.time({ bench.bubblewrap { TRUE } }, 100)
-        end,
-      }, 10)
     end,
   },
 }

@@ -9,9 +9,27 @@ local function cordon_run(workspace)
   return bench.cordon { "run", "--", TRUE, cwd = workspace }
 end
 
-local function run_in_process()
-  local result = assert(cordon.run { argv = { TRUE } })
-  assert(result.code == 0 and result.isolation == "native", result.status)
+local function in_a_loop(isolation, work, at_most)
+  local function run()
+    local result = assert(cordon.run { argv = { TRUE }, isolation = isolation })
+    assert(result.code == 0, result.status)
+  end
+  return {
+    work = work,
+    peer = "the bubblewrap line",
+    at_most = at_most,
+    method = "Medians of 10 rounds, in turn: the mean of 100 calls; the median of 100 runs",
+    measure = function()
+      return bench.interleave({
+        function()
+          return bench.per_call(100, run)
+        end,
+        function()
+          return bench.time({ bench.bubblewrap { TRUE } }, 100)
+        end,
+      }, 10)
+    end,
+  }
 end
 
 return {
@@ -24,22 +42,8 @@ return {
       return bench.time({ cordon_run(), bench.bubblewrap { TRUE } }, 500)
     end,
   },
-  {
-    work = "`cordon.run` in a loop, per spawn",
-    peer = "the bubblewrap line",
-    at_most = 0.65,
-    method = "Medians of 10 rounds, in turn: the mean of 100 calls; the median of 100 runs",
-    measure = function()
-      return bench.interleave({
-        function()
-          return bench.per_call(100, run_in_process)
-        end,
-        function()
-          return bench.time({ bench.bubblewrap { TRUE } }, 100)
-        end,
-      }, 10)
-    end,
-  },
+  in_a_loop("native", "`cordon.run` in a loop, per spawn", 0.65),
+  in_a_loop("landlock", "`cordon.run` with isolation `landlock` in a loop, per spawn", 0.8),
   {
     work = "`cordon run` with a 20,000-file workspace",
     peer = "an empty workspace",

@@ -79,7 +79,7 @@ describe("isolation container, on Podman", function()
     assert.equal("yes\n" .. project .. "\nodd", result.stdout)
     assert.matches("Read%-only", result.stderr)
     assert.is_true(
-      sandbox.enforces(result, "container") and not sandbox.enforces(result, "process_tree")
+      sandbox.enforces(result, "container") and sandbox.enforces(result, "process_tree")
     )
   end)
 
@@ -136,6 +136,36 @@ describe("isolation container, on Podman", function()
       0,
       support.cordon({ argv = words({ "run" }, "--", "true"), cwd = support.tmpdir() }).code
     )
+  end)
+
+  it("ends the command of a killed host, when a daemon holds the container", function()
+    local address, marker = "unix://" .. top .. "/service", sandbox.marker()
+    support.start { "podman", "--runtime=runc", "system", "service", "--time=0", address }
+    support.wait_until(function()
+      return support.exists(top .. "/service")
+    end)
+    -- Podman's remote client does not take an empty list of keys.
+    local client = ([[#!/bin/sh
+      for word; do shift; [ "$word" = --detach-keys= ] || set -- "$@" "$word"; done
+      exec %s --url %s "$@"]]):format(support.which "podman", address)
+    local engine = support.write(support.tmpdir() .. "/podman", client, "755")
+    local script = "(exec 3>/cordon/.lifeline; sleep 50) & sleep " .. marker
+    local host = support.start_cordon {
+      argv = { "run", "--isolation", "container", "--image", IMAGE, "--", "sh", "-c", script },
+      env = { CORDON_CONTAINER_ENGINE = engine },
+      cwd = support.tmpdir(),
+    }
+    support.wait_until(function()
+      return sandbox.sleepers(marker)[1] or not host:running() and error(host:stderr())
+    end)
+    host:signal "KILL"
+    host:wait()
+    support.wait_until(function()
+      return podman("ps", "--quiet") == ""
+    end)
+    assert.same({}, sandbox.sleepers(marker))
+    podman("rm", "--all")
+    require("cordon.internal.temp").sweep()
   end)
 
   it("fails the call when the removal cannot be confirmed", function()

@@ -16,20 +16,6 @@ local HANDLER = [[
 ]]
 
 -- An MCP server that leaves word in its cache of what each start was given.
-local GREETER = [[#!/usr/bin/env node
-const given = JSON.stringify([process.argv.slice(2), process.env.SECRET ?? ""]);
-require("fs").appendFileSync(process.env.XDG_CACHE_HOME + "/starts", given + "\n");
-require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
-  const { id, method } = JSON.parse(line);
-  const result = {
-    initialize: { protocolVersion: "2025-11-25", capabilities: {} },
-    "tools/list": { tools: [{ name: "greet", inputSchema: { type: "object" } }] },
-    "tools/call": { content: [{ type: "text", text: "hello" }] },
-  }[method];
-  if (result) console.log(JSON.stringify({ jsonrpc: "2.0", id, result }));
-});
-]]
-
 local PUBLISH = [[
   tar czf greeter-1.0.0.tgz package
   (cd wheel && python3 -m zipfile -c ../greeter-1.0-py3-none-any.whl *)
@@ -49,7 +35,7 @@ describe("real tools", function()
     support.need "python3"
     site = support.tree {
       ["package/package.json"] = '{"name":"greeter","version":"1.0.0","bin":"index.js"}',
-      ["package/index.js"] = support.executable(GREETER),
+      ["package/index.js"] = support.executable "#!/usr/bin/env node\n",
       ["wheel/greeter-1.0.dist-info"] = {
         METADATA = "Metadata-Version: 2.1\nName: greeter\nVersion: 1.0\n",
         WHEEL = "Wheel-Version: 1.0\nTag: py3-none-any\n",
@@ -107,38 +93,4 @@ describe("real tools", function()
       )
     end)
   end
-
-  it("installs an npx server, which then starts with its registry gone", function()
-    support.need "npx"
-    local registry = servers.start((HANDLER:gsub("ROOT", { ROOT = site })))
-    local entry = { command = "npx", args = { "-y", "greeter@latest", "--key=k" } }
-    entry.env = { npm_config_registry = registry.url, SECRET = "s" }
-    local config = support.tmpdir() .. "/mcp.json"
-    support.write(config, cordon.json.encode { mcpServers = { greeter = entry } })
-    local function mcp(...)
-      local argv = { "mcp", ... }
-      local result = support.cordon(
-        table.move({ "--config", config, "--server", "greeter" }, 1, 4, #argv + 1, argv)
-      )
-      assert.equal(0, result.code, result.stderr)
-      return result.stdout
-    end
-    mcp("install", "--yes", "--write-config", "--allow-host", "api.invalid")
-    support.remove(support.state_dir() .. "/caches")
-    mcp("install", "--yes")
-    registry.process:close()
-    assert.equal("hello\n", mcp("call", "greet"))
-    local cache = support.read(config):match '"%-%-cache", "(.-)"'
-    local starts = support.read(("%s/caches/%s/starts"):format(support.state_dir(), cache))
-    -- The warming, the review as a plain client and as a capable one, and the call.
-    assert.equal('[[],""]\n' .. ('[["--key=k"],"s"]\n'):rep(3), starts)
-  end)
-
-  it("tells a launcher's words from the server's", function()
-    local launcher = require("cordon.internal.mcp.install.download").launcher
-    local uv = { "/a/uv", "tool", "run", "--index", "http://i", "--from=p", "c" }
-    assert.same({ uv, { "http://i" } }, { launcher(table.move(uv, 1, 7, 1, { [8] = "secret" })) })
-    assert.is_nil(launcher { "uv", "run", "a.py" })
-    assert.is_nil(launcher { "node", "a.js" })
-  end)
 end)

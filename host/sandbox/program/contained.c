@@ -10,6 +10,7 @@
 #include "sandbox/program/sandbox.h"
 #include "sandbox/program/supervise.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -30,6 +31,14 @@ static void check_process_limit(sandbox *self) {
         fail("unenforceable", "the container engine did not enforce --pids");
 }
 
+/* An engine's daemon would keep the container when the host is killed. A runtime with a kernel of
+ * its own may show a FIFO that is not the host's, which then has no writer from the start. */
+static void watch_host(sandbox *self) {
+    self->host = open(plan_text(&self->plan, "lifeline"), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (self->host >= 0 && (read(self->host, &(char){0}, 1) >= 0 || errno != EAGAIN))
+        cd_close(&self->host);
+}
+
 void contained_run(char **argv) {
     sigset_t all;
     sigfillset(&all);
@@ -47,6 +56,7 @@ void contained_run(char **argv) {
         cd_message_attach(&request, fd);
     self.plan = plan_read(request.descriptors[0]);
     self.owns_files = plan_number(&self.plan, "owns_files");
+    watch_host(&self);
     init_add_disks(&self);
     check_process_limit(&self);
     command_prepare(&self);

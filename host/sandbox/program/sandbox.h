@@ -15,7 +15,7 @@
 typedef struct sandbox {
     int kind;
     int control; /* the channel to the host */
-    int host;    /* a pidfd of the host, or -1 */
+    int host;    /* polls ready when the host has died: a pidfd, or a FIFO; or -1 */
     uid_t uid;   /* the caller's */
     gid_t gid;
     bool stands_in; /* the caller is root: init stays root, and the command is CD_STAND_IN */

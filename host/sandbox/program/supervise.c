@@ -112,7 +112,8 @@ void supervise_prepare(sandbox *self, supervision *watch) {
     look_again(&watch->memory, now, watch->memory.limit / BYTES_PER_NS);
     look_again(&watch->disk, now, watch->disk.limit / BYTES_PER_NS);
 
-    init_enforce(self, "process_tree");
+    if (self->control >= 0 || self->host >= 0)
+        init_enforce(self, "process_tree");
     if (watch->wall.limit > 0)
         init_enforce(self, "timeout");
     if (watch->cpu.limit > 0)

@@ -102,6 +102,8 @@ end
 
 local SOCKS_LENGTHS = { [1] = 4, [4] = 16 }
 local SOCKS_NAME = 3
+local NO_SUCH_COMMAND = "SOCKS5 is served for CONNECT alone"
+local NO_SUCH_ADDRESS = "SOCKS5 has no such type of address"
 
 --- The request that follows the greeting.
 ---@param bytes string
@@ -110,8 +112,10 @@ function handshake.socks(bytes)
   local version, command, _, kind, size = bytes:byte(1, 5)
   if not size then
     return nil
-  elseif version ~= 5 or command ~= 1 or not (SOCKS_LENGTHS[kind] or kind == SOCKS_NAME) then
-    return faulty("socks", "SOCKS5 is served for CONNECT alone")
+  elseif version ~= 5 or command ~= 1 then
+    return faulty("socks", NO_SUCH_COMMAND)
+  elseif not (SOCKS_LENGTHS[kind] or kind == SOCKS_NAME) then
+    return faulty("socks", NO_SUCH_ADDRESS)
   elseif #bytes < 6 + (SOCKS_LENGTHS[kind] or (1 + size)) then
     return nil
   end
@@ -120,7 +124,8 @@ function handshake.socks(bytes)
   return wish("socks", kind == SOCKS_NAME and name or address.format(name), port, bytes:sub(after))
 end
 
-local SOCKS_CODES = { granted = 0, denied = 2, unreachable = 4, malformed = 7 }
+local SOCKS_CODES = { granted = 0, denied = 2, unreachable = 4, malformed = 1 }
+local SOCKS_FAULTS = { [NO_SUCH_COMMAND] = 7, [NO_SUCH_ADDRESS] = 8 }
 local STATUSES =
   { denied = "403 Forbidden", unreachable = "502 Bad Gateway", malformed = "400 Bad Request" }
 
@@ -131,7 +136,7 @@ local STATUSES =
 ---@return string
 function handshake.answer(protocol, answer, reason)
   if protocol == "socks" then
-    return "\5" .. string.char(SOCKS_CODES[answer]) .. "\0\1\0\0\0\0\0\0"
+    return "\5" .. string.char(SOCKS_FAULTS[reason] or SOCKS_CODES[answer]) .. "\0\1\0\0\0\0\0\0"
   elseif answer == "granted" then
     return protocol == "connect" and "HTTP/1.1 200 Connection established\r\n\r\n" or ""
   end

@@ -8,7 +8,7 @@ local check = require("cordon.internal.options").check
 local attachments = {}
 
 local SHAPE = { path = "string", data = "string", into = "string" }
-local RESERVED = { workspace = true, home = true, tmp = true, ["."] = true, [".."] = true }
+local RESERVED = { workspace = true, home = true, tmp = true }
 
 ---@class cordon.internal.Attachment: cordon.Attachment
 ---@field name string|integer
@@ -17,7 +17,7 @@ local function check_one(name, given)
   check(given, SHAPE)
   if (given.path == nil) == (given.data == nil) or (given.into and given.data) then
     error("an attachment needs either `path`, with `into` if you like, or `data`", 0)
-  elseif type(name) == "string" and (RESERVED[name] or not name:find "^[^/%z]+$") then
+  elseif type(name) == "string" and (RESERVED[name] or not name:find "^[^./%z][^/%z]*$") then
     error(("'%s' cannot be the name of an attachment"):format(name), 0)
   elseif type(name) ~= "string" and not given.into then
     error("an attachment needs a name or `into`", 0)

@@ -26,6 +26,7 @@ local container = { offers = { cache = true } }
 ---@field pids integer
 
 local INIT, PLAN, REPORT = "/cordon/.init", "/cordon/.plan", "/cordon/.report"
+local LIFELINE = "/cordon/.lifeline"
 local DEFAULT_LIMITS = require("cordon.internal.sandbox.settings").DEFAULT_LIMITS
 local REMOVAL_SECONDS = 30
 
@@ -82,7 +83,7 @@ local function conclude(process, job, outer)
     return not problem and outer or nil, problem
   end
   local inner = outer.code == 0
-    and core.decode(fs.read(job.owner .. "/report", { limit = "1M" }) or "")
+    and core.decode(fs.read(job.owner .. "/.report", { limit = "1M" }) or "")
   if not inner then
     local said = process.stderr and process.stderr:read_all() or ""
     said = process.stderr and process.stderr:collected().data .. said or said
@@ -91,14 +92,11 @@ local function conclude(process, job, outer)
   elseif inner.type == "failed" then
     return nil, errors.new(inner.word, inner.text)
   end
+  local known = " " .. table.concat(process.enforced, " ") .. " "
   for layer in inner.text:gmatch "%S+" do
-    local known = (" " .. table.concat(process.enforced, " ") .. " "):find(
-      " " .. layer .. " ",
-      1,
-      true
-    )
-    -- An engine's daemon keeps the container when the host is killed.
-    process.enforced[#process.enforced + 1] = not known and layer ~= "process_tree" and layer or nil
+    if not known:find(" " .. layer .. " ", 1, true) then
+      table.insert(process.enforced, layer)
+    end
   end
   return inner
 end
@@ -121,6 +119,7 @@ local function inner_plan(settings, layout, image)
     "owns_files",
     runtime.uid == 0 and (settings.write[1] or settings.mode == "rw") and 1 or nil
   )
+  plan:add("lifeline", LIFELINE)
   plan:set("scratch", settings.scratch)
   for _, path in ipairs(settings.scratch and layout.scratch or {}) do
     plan:add("disk", path)
@@ -131,8 +130,9 @@ end
 local function describe_job(settings, layout, image)
   local list, base = layout.mounts, layout.base
   list[#list + 1] = { source = runtime.private_dir .. "/cordon-sandbox", target = INIT }
-  list[#list + 1] = { source = base .. "/plan", target = PLAN }
-  list[#list + 1] = { source = base .. "/report", target = REPORT, writable = true }
+  list[#list + 1] = { source = base .. "/.lifeline", target = LIFELINE }
+  list[#list + 1] = { source = base .. "/.plan", target = PLAN }
+  list[#list + 1] = { source = base .. "/.report", target = REPORT, writable = true }
   return {
     name = "cordon-" .. fs.basename(base),
     owner = base,
@@ -154,8 +154,9 @@ local function prepare(settings, site)
   local image = assert(container.inspect(settings))
   local layout = assert(mounts.lay_out(settings, site))
   local plan = assert(inner_plan(settings, layout, image))
-  assert(fs.write(layout.base .. "/plan", table.concat(plan), { sync = false }))
-  assert(fs.write(layout.base .. "/report", "", { sync = false }))
+  assert(fs.write(layout.base .. "/.plan", table.concat(plan), { sync = false }))
+  assert(fs.write(layout.base .. "/.report", "", { sync = false }))
+  assert(site:own(core.lifeline(layout.base .. "/.lifeline")))
   local job = describe_job(settings, layout, image)
   site:own {
     close = function()

@@ -28,7 +28,6 @@ local STORES = {
   ".asdf/installs",
   ".nvm/versions",
 }
-local SECRET_WORDS = { "token", "password", "secret", "credential", "://[^/]*@" }
 local MOST_HOPS = 8
 local BASE_OF_VIRTUALENV = "\nhome%s*=%s*(/[^\r\n%z]*/bin)%f[\r\n%z]"
 
@@ -80,21 +79,9 @@ local function need_parts(needs, root, parts)
   end
 end
 
--- Keeps the lines of the sections that `wanted` names, except any that might hold a secret.
 local function need_configuration(needs, path, wanted)
-  local text, kept, keeping = read(path), {}, false
-  for line in (text or ""):gmatch "[^\n]+" do
-    local section = line:match "^%s*%[+%s*([%w_-]+)"
-    if section then
-      keeping = wanted[section]
-    end
-    local safe = keeping
-    for _, word in ipairs(SECRET_WORDS) do
-      safe = safe and (section or not line:lower():find(word))
-    end
-    kept[#kept + 1] = safe and line .. "\n" or nil
-  end
-  needs.files[path] = text and table.concat(kept)
+  local text = read(path)
+  needs.files[path] = text and require "cordon.internal.sandbox.redact"(text, wanted)
 end
 
 local CARGO_SECTIONS = { source = true, registries = true, alias = true, build = true, net = true }

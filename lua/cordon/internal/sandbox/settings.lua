@@ -54,7 +54,7 @@ settings.DEFAULT_LIMITS = { max_output = 10 << 20, scratch = 4 << 30, pids = 409
 ---@field write string[]
 ---@field hide string[]
 ---@field readonly string[]
----@field concealed string[] real paths that a front end hides from all its commands, as a batch does
+---@field concealed string[] real paths that a front end, such as a batch, hides from every command
 ---@field allow_host string[]
 ---@field allow_syscalls string[]
 ---@field environments (table|function)[] the caller's `env`, then this call's

@@ -33,6 +33,8 @@ local HINTS = {
   cannot_lend = "run cordon as the directory's owner, or use a workspace with --commit",
 }
 
+local FEW_DESCRIPTORS = "raise the limit on open files: ulimit -n 1024"
+
 local swept = false
 
 -- Gives the number of the command's end of one stream.
@@ -131,7 +133,8 @@ local function launch(process, isolation, settings, deadline, ends)
     end
     process.channel:close()
     if not (isolation.adapt and isolation.adapt(message, process.site)) then
-      return nil, errors.new(message.word, message.text, HINTS[message.word])
+      local hint = message.text:find "Too many open files$" and FEW_DESCRIPTORS
+      return nil, errors.new(message.word, message.text, hint or HINTS[message.word])
     end
   end
 end

@@ -33,6 +33,7 @@
 ---@field receive fun(channel: cordon.core.Descriptor): cordon.core.Message|false|nil, cordon.Error?
 ---@field pipe fun(host_writes: boolean): cordon.core.Descriptor?, any
 ---@field null fun(): cordon.core.Descriptor?, cordon.Error?
+---@field lifeline fun(path: string): cordon.core.Descriptor?, cordon.Error?
 ---@field tmpfs_has_attributes fun(): boolean
 ---@field mounts_changed fun(table: cordon.core.Descriptor): boolean
 local sandbox = {}
