@@ -4,6 +4,10 @@ local cordon = require "cordon"
 
 local UNESCAPED = { ["\\\\"] = "\\", ["\\n"] = "\n", ["\\r"] = "\r" }
 
+local function hash_files(paths, input)
+  return cordon.snapshot.checksums(paths, { algorithm = input.algorithm })
+end
+
 local function hash_directory(path, input, directories)
   local manifest <close>, problem = cordon.snapshot.take(path, {
     exclude = input.exclude,
@@ -27,20 +31,26 @@ local function hash_directory(path, input, directories)
   for entry in manifest:entries() do
     paths[#paths + 1] = entry.kind == "file" and prefix .. entry.path or nil
   end
-  return cordon.snapshot.checksums(paths, { algorithm = input.algorithm })
+  return hash_files(paths, input)
 end
 
--- Each directory alone, and each run of files as a list, so that they share the cores.
+local function hash_stream(path, input)
+  local digest, problem = cordon.hash.file(path, { algorithm = input.algorithm })
+  return digest and ("%s  %s\n"):format(digest, path), problem
+end
+
+-- Each run of files is one batch, so that they share the cores.
 local function batches_of(paths)
   local batches, files = {}, nil
   for _, path in ipairs(paths) do
-    if cordon.fs.exists(path .. "/") then
-      batches[#batches + 1], files = path, nil
+    local kind = (cordon.fs.stat(path) or {}).kind or "file"
+    if kind ~= "file" then
+      batches[#batches + 1], files = { kind == "directory" and hash_directory or hash_stream, path }, nil
     elseif files then
       files[#files + 1] = path
     else
       files = { path }
-      batches[#batches + 1] = files
+      batches[#batches + 1] = { hash_files, files }
     end
   end
   return batches
@@ -58,11 +68,7 @@ local function run(input, call)
   local result, parts = { algorithm = input.algorithm, directories = cordon.json.array() }, {}
   for index, batch in ipairs(batches_of(input.path)) do
     local problem
-    if type(batch) == "string" then
-      parts[index], problem = hash_directory(batch, input, result.directories)
-    else
-      parts[index], problem = cordon.snapshot.checksums(batch, { algorithm = input.algorithm })
-    end
+    parts[index], problem = batch[1](batch[2], input, result.directories)
     if problem then
       return nil, problem
     end

@@ -35,6 +35,23 @@ local function flip(bytes, at)
   return bytes:sub(1, at - 1) .. string.char(bytes:byte(at) ~ 1) .. bytes:sub(at + 1)
 end
 
+-- DER with other bytes in each integer that is 16,384.
+local function replace_number(der, number)
+  local parts, at = {}, 1
+  while at <= #der do
+    local tag, length = der:byte(at, at + 1)
+    local start = at + 2
+    if length > 127 then
+      length, start = string.unpack(">I" .. length - 128, der, start)
+    end
+    local body = der:sub(start, start + length - 1)
+    body = tag == 0x30 and replace_number(body, number) or tag == 2 and body == "\64\0" and number or body
+    parts[#parts + 1] = string.char(tag) .. (#body > 127 and "\129" or "") .. string.pack("s1", body)
+    at = start + length
+  end
+  return table.concat(parts)
+end
+
 local function as_saved(text)
   local crlf = text:gsub("\n", "\r\n")
   return {
@@ -269,6 +286,33 @@ describe("cordon.signature", function()
     fails("unsupported_key", "scrypt", signature.parse(greedy, { ask = false }))
     fails("invalid_key", "known format", signature.parse "")
     fails("too_large", "16 KiB", signature.load(support.write(dir .. "/big", ("x"):rep(16385))))
+  end)
+
+  it("refuses at once an ES256 key whose password would take too long to try", function()
+    peer(dir, "openssl ecparam -name prime256v1 -genkey -noout -out plain")
+    local function with_number(how, number)
+      local command = "openssl pkcs8 -topk8 -in plain -passout pass:word -outform DER "
+      return (replace_number(peer(dir, command .. how), number))
+    end
+    local scrypt = "-scrypt -scrypt_N 16384 -scrypt_r 2 -scrypt_p 1"
+    for _, how in ipairs { "-iter 16384", "-v1 PBE-SHA1-3DES -iter 16384", scrypt } do
+      assert(signature.parse(with_number(how, "\64\0"), { password = "word" })):close()
+      local costly = with_number(how, "\1\0\0\0")
+      fails("unsupported_key", "10,000,000", signature.parse(costly, { password = "word" }))
+      local pem = "-----BEGIN ENCRYPTED PRIVATE KEY-----\n%s\n-----END ENCRYPTED PRIVATE KEY-----\n"
+      fails("unsupported_key", "10,000,000", signature.parse(pem:format(base64.encode(costly))))
+    end
+  end)
+
+  it("signs and verifies what comes through a pipe", function()
+    local _ <close> = assert(signature.create(dir .. "/k"))
+    local script = [[
+      "$0" signature sign --key k --signature s <(yes | head -c 300000) >&2
+      for size in 300000 299999; do
+        yes | head -c $size | "$0" signature verify --key k.pub --signature <(cat s) /dev/stdin >&2
+        echo $?
+      done]]
+    assert.equal("0\n1\n", support.output { "bash", "-c", script, support.program, cwd = dir })
   end)
 
   it("takes a password from the first line of a file, however it was saved", function()

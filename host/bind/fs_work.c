@@ -15,6 +15,10 @@
 #include <string.h>
 #include <unistd.h>
 
+enum {
+    MAX_LISTING_BYTES = 64 << 20
+};
+
 typedef struct file_work {
     cd_work work;
     cd_file_source source;
@@ -179,6 +183,9 @@ static int read_names(file_work *self) {
         if (*self->work.progress.cancelled)
             return cd_fail_cancelled(&self->work.error);
         cd_buffer_append(&self->result, entry->d_name, strlen(entry->d_name) + 1);
+        if (self->result.length > MAX_LISTING_BYTES)
+            return cd_fail(&self->work.error, "too_large", "the names in %s take more than %d MiB",
+                           self->source.path, MAX_LISTING_BYTES >> 20);
     }
     return names.failed ? cd_fail_errno(&self->work.error, "cannot list %s", self->source.path) : 0;
 }

@@ -6,7 +6,7 @@
 #define GLOBS "cordon.globs"
 
 static int globs_match(lua_State *L) {
-    const cd_globs *globs = luaL_checkudata(L, 1, GLOBS);
+    cd_globs *globs = luaL_checkudata(L, 1, GLOBS);
     size_t length;
     const char *path = luaL_checklstring(L, 2, &length);
     /* Closed, it would match nothing, and a caller might take that for leave. */

@@ -20,6 +20,9 @@ static int translate(cd_es256_status status, cd_error *error) {
         return cd_fail(error, "password_required", "it is protected by a password");
     case CD_ES256_WRONG_PASSWORD:
         return cd_fail(error, "wrong_password", "the password is wrong");
+    case CD_ES256_TOO_COSTLY:
+        return cd_fail(error, "unsupported_key",
+                       "its password takes more than 10,000,000 rounds, or as long in scrypt");
     default:
         return cd_fail(error, "crypto_error", "OpenSSL failed");
     }

@@ -22,7 +22,8 @@ typedef enum cd_es256_status {
     CD_ES256_MALFORMED,
     CD_ES256_OTHER_KIND, /* a sound key of another algorithm or curve */
     CD_ES256_NEEDS_PASSWORD,
-    CD_ES256_WRONG_PASSWORD
+    CD_ES256_WRONG_PASSWORD,
+    CD_ES256_TOO_COSTLY /* deriving its key from a password would take too long */
 } cd_es256_status;
 
 typedef struct cd_bytes {

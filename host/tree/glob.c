@@ -12,9 +12,13 @@ typedef struct span {
     const char *at, *end;
 } span;
 
+/* A pattern's head runs to the end of its last `**`. Its tail must fit the last names of a path, and
+ * the head any earlier ones. */
 typedef struct rule {
     size_t offset, length;
+    size_t head_length, tail_offset, tail_names;
     bool negated, anchored, directories_only;
+    const char *after_head; /* scratch space of cd_globs_match */
 } rule;
 
 enum {
@@ -159,29 +163,40 @@ static bool is_double_star(span part) {
     return at == part.end && part.end - part.at >= 2;
 }
 
-/* With `or_above`, a match of any directory above the path counts too. */
-static bool match_path(span pattern, span path, bool bytewise, bool or_above) {
+/* Gives the earliest place in the path at which the head can end, or NULL. */
+static const char *match_head(span head, span path, bool bytewise) {
     const char *after_stars = NULL;
     span retry = path;
-    while (path.at < path.end) {
-        bool exhausted = pattern.at == pattern.end;
-        if (exhausted && or_above)
-            return true;
-        span part = take_part(&pattern);
+    while (head.at < head.end) {
+        span part = take_part(&head);
         if (is_double_star(part)) {
-            if (pattern.at == pattern.end)
-                return true;
-            after_stars = pattern.at;
+            after_stars = head.at;
             retry = path;
-        } else if (exhausted || !match_name(part, take_name(&path), bytewise)) {
+        } else if (path.at == path.end) {
+            return NULL;
+        } else if (!match_name(part, take_name(&path), bytewise)) {
             if (!after_stars)
-                return false;
+                return NULL;
             take_name(&retry);
-            pattern.at = after_stars;
+            head.at = after_stars;
             path = retry;
         }
     }
-    return pattern.at == pattern.end;
+    return path.at;
+}
+
+/* A final `**` is in the tail as well, where it stands for the one name that it needs. */
+static void find_tail(rule *added, span body) {
+    for (span rest = body; rest.at < rest.end;) {
+        span part = take_part(&rest);
+        added->tail_names++;
+        if (!added->anchored || !is_double_star(part))
+            continue;
+        bool is_last = rest.at == rest.end;
+        added->head_length = (size_t)(rest.at - body.at);
+        added->tail_offset = (size_t)((is_last ? part.at : rest.at) - body.at);
+        added->tail_names = is_last;
+    }
 }
 
 static int invalid(cd_error *error, const char *pattern, size_t length, const char *problem) {
@@ -236,6 +251,7 @@ int cd_globs_add(cd_globs *globs, const char *pattern, size_t length, cd_error *
     added.length = (size_t)(body.end - body.at);
     if (added.length == 0)
         return invalid(error, pattern, length, "names nothing");
+    find_tail(&added, body);
     if (!cd_buffer_append(&globs->text, body.at, added.length) ||
         !cd_buffer_append(&globs->rules, &added, sizeof added))
         return cd_fail_memory(error);
@@ -255,44 +271,70 @@ static span pattern_of(const cd_globs *globs, const rule *each) {
     return (span){globs->text.data + each->offset, globs->text.data + each->offset + each->length};
 }
 
-int cd_globs_judge(const cd_globs *globs, const char *path, size_t length, bool directory) {
-    const char *slash = memrchr(path, '/', length);
-    span whole = {path, path + length};
-    span name = {slash ? slash + 1 : path, whole.end};
+static span head_of(const cd_globs *globs, const rule *each) {
+    const char *start = globs->text.data + each->offset;
+    return (span){start, start + each->head_length};
+}
+
+static const char *name_before(const char *path, const char *end) {
+    const char *slash = memrchr(path, '/', (size_t)(end - path));
+    return slash ? slash + 1 : path;
+}
+
+/* Gives the place in the path at which the tail starts, or NULL. `last` is the path's last name. */
+static const char *match_tail(const cd_globs *globs, const rule *each, const char *path,
+                              span last) {
+    span tail = pattern_of(globs, each);
+    if (!each->anchored)
+        return match_name(tail, last, globs->bytewise) ? last.at : NULL;
+    const char *start = last.at;
+    for (size_t names = 1; names < each->tail_names; names++) {
+        if (start == path)
+            return NULL;
+        start = name_before(path, start - 1);
+    }
+    if (each->head_length == 0 && start != path)
+        return NULL;
+    tail.at += each->tail_offset;
+    for (span rest = {start, last.end}; tail.at < tail.end;)
+        if (!match_name(take_part(&tail), take_name(&rest), globs->bytewise))
+            return NULL;
+    return start;
+}
+
+static int judge(const cd_globs *globs, const char *path, span last, bool directory,
+                 bool heads_known) {
     for (int number = (int)(globs->rules.length / sizeof(rule)); number > 0; number--) {
         const rule *each = (const rule *)globs->rules.data + number - 1;
-        if (each->directories_only && !directory)
+        const char *start =
+            each->directories_only && !directory ? NULL : match_tail(globs, each, path, last);
+        if (!start)
             continue;
-        if (each->anchored ? match_path(pattern_of(globs, each), whole, globs->bytewise, false)
-                           : match_name(pattern_of(globs, each), name, globs->bytewise))
+        const char *after_head =
+            heads_known ? each->after_head
+                        : match_head(head_of(globs, each), (span){path, start}, globs->bytewise);
+        if (after_head && after_head <= start)
             return each->negated ? -number : number;
     }
     return 0;
 }
 
-/* Whether a rule that is not negated fits the path or a directory above it, in one pass each. */
-static bool may_match(const cd_globs *globs, span path) {
-    for (size_t i = 0; i < globs->rules.length / sizeof(rule); i++) {
-        const rule *each = (const rule *)globs->rules.data + i;
-        if (each->negated)
-            continue;
-        if (each->anchored && match_path(pattern_of(globs, each), path, globs->bytewise, true))
-            return true;
-        for (span rest = path; !each->anchored && rest.at < rest.end;)
-            if (match_name(pattern_of(globs, each), take_name(&rest), globs->bytewise))
-                return true;
-    }
-    return false;
+int cd_globs_judge(const cd_globs *globs, const char *path, size_t length, bool directory) {
+    span last = {name_before(path, path + length), path + length};
+    return judge(globs, path, last, directory, false);
 }
 
-int cd_globs_match(const cd_globs *globs, const char *path, size_t length, bool directory) {
-    /* Judging every directory on the way takes quadratic time under a rule with two stars. */
-    bool judge_above = may_match(globs, (span){path, path + length});
+/* A head ends at the same place for every directory on the way, so it is matched once. */
+int cd_globs_match(cd_globs *globs, const char *path, size_t length, bool directory) {
+    span rest = {path, path + length};
+    for (size_t i = 0; i < globs->rules.length / sizeof(rule); i++) {
+        rule *each = (rule *)globs->rules.data + i;
+        each->after_head = match_head(head_of(globs, each), rest, globs->bytewise);
+    }
     int verdict = 0;
-    for (span rest = {path, path + length}; rest.at < rest.end && verdict <= 0;) {
-        size_t prefix = (size_t)(take_name(&rest).end - path);
-        if (judge_above || rest.at == rest.end)
-            verdict = cd_globs_judge(globs, path, prefix, directory || prefix < length);
+    while (rest.at < rest.end && verdict <= 0) {
+        span name = take_name(&rest);
+        verdict = judge(globs, path, name, directory || name.end < rest.end, true);
     }
     return verdict;
 }

@@ -35,7 +35,7 @@ int cd_globs_add_list(cd_globs *globs, const char *list, size_t length, cd_error
 /* Looks at the path alone, as a walk needs, which has judged the directories above it. */
 int cd_globs_judge(const cd_globs *globs, const char *path, size_t length, bool directory);
 /* Looks at the directories above it first: all that lies below a match matches. */
-int cd_globs_match(const cd_globs *globs, const char *path, size_t length, bool directory);
+int cd_globs_match(cd_globs *globs, const char *path, size_t length, bool directory);
 
 /* Whether some path below this directory could match. */
 bool cd_globs_reach_below(const cd_globs *globs, const char *path, size_t length);

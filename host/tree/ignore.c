@@ -14,12 +14,13 @@
 #include <unistd.h>
 
 enum {
-    MAX_FILE_BYTES = 4 << 20
+    MAX_BYTES = 4 << 20 /* of the files that apply to one directory */
 };
 
 typedef struct frame {
     cd_globs rules;
     size_t base;
+    size_t bytes;    /* of its files and those of the frames before it */
     bool repository; /* the rules above do not reach into it */
 } frame;
 
@@ -50,7 +51,7 @@ static int read_file(int directory, const char *path, int stat_flags, cd_buffer 
     CD_AUTO_CLOSE int fd = openat(directory, path, flags);
     if (fd < 0)
         return errno == EACCES || errno == ENOENT ? 0 : -1;
-    if (status.st_size > MAX_FILE_BYTES || !cd_buffer_reserve(text, (size_t)status.st_size + 1)) {
+    if (status.st_size > MAX_BYTES || !cd_buffer_reserve(text, (size_t)status.st_size + 1)) {
         errno = text->failed ? ENOMEM : EFBIG;
         return -1;
     }
@@ -75,7 +76,13 @@ static size_t trimmed_length(const char *line, size_t length) {
     return kept;
 }
 
-static int add_rules(cd_globs *rules, const cd_buffer *text) {
+static int add_rules(frame *added, const cd_buffer *text) {
+    cd_globs *rules = &added->rules;
+    added->bytes += text->length;
+    if (added->bytes > MAX_BYTES) {
+        errno = EFBIG;
+        return -1;
+    }
     size_t at = text->length >= 3 && memcmp(text->data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     for (size_t length; at < text->length; at += length + 1) {
         const char *line = text->data + at;
@@ -116,11 +123,11 @@ static int read_frame(frame *added, int fd, cd_buffer *text) {
     CD_AUTO_CLOSE int git = open_git_directory(fd, text);
     added->repository = git >= 0 && faccessat(git, "HEAD", F_OK, 0) == 0;
     if (added->repository &&
-        (read_file(git, "info/exclude", 0, text) < 0 || add_rules(&added->rules, text) < 0))
+        (read_file(git, "info/exclude", 0, text) < 0 || add_rules(added, text) < 0))
         return -1;
     if (read_file(fd, ".gitignore", AT_SYMLINK_NOFOLLOW, text) < 0)
         return -1;
-    return add_rules(&added->rules, text);
+    return add_rules(added, text);
 }
 
 int cd_ignore_enter(cd_ignore *ignore, int fd, size_t base) {
@@ -128,6 +135,7 @@ int cd_ignore_enter(cd_ignore *ignore, int fd, size_t base) {
     cd_buffer text = {.heap = ignore->frames.heap};
     frame added = {.rules = cd_globs_new(text.heap), .base = base};
     added.rules.bytewise = true;
+    added.bytes = frame_count(ignore) ? frame_at(ignore, frame_count(ignore) - 1)->bytes : 0;
     int status = read_frame(&added, fd, &text);
     int number = errno;
     cd_buffer_free(&text);
@@ -140,6 +148,15 @@ int cd_ignore_enter(cd_ignore *ignore, int fd, size_t base) {
     cd_globs_free(&added.rules);
     errno = number;
     return status;
+}
+
+int cd_fail_ignore(cd_error *error, const char *directory) {
+    if (errno != EFBIG)
+        return cd_fail_errno(error, "cannot read the ignore rules of %s", directory);
+    cd_fail(error, "too_large", "the ignore files that apply to %s hold more than %d MiB",
+            directory, MAX_BYTES >> 20);
+    error->number = EFBIG;
+    return -1;
 }
 
 bool cd_ignore_matches(const cd_ignore *ignore, const char *path, size_t length, bool directory) {
@@ -187,7 +204,7 @@ int cd_ignore_open(cd_ignore *ignore, const cd_site *site, cd_buffer *prefix) {
     for (const char *slash = top; *slash;) {
         CD_AUTO_CLOSE int fd = open_prefix(path, slash);
         if (fd < 0 || cd_ignore_enter(ignore, fd, (size_t)(slash - top)) < 0)
-            return cd_fail_errno(site->error, "cannot read the ignore rules above %s", site->path);
+            return cd_fail_ignore(site->error, site->path);
         slash = strchrnul(slash + 1, '/');
         /* A directory that was asked for by name is no part of a repository that ignores it. */
         if (cd_ignore_matches(ignore, top + 1, (size_t)(slash - top) - 1, true)) {

@@ -154,8 +154,8 @@ static int list_directory(lister *walk, pending directory) {
         return cd_fail_memory(walk->site->error);
     walk->base = walk->path.length;
     if ((tree->flags & CD_TREE_GITIGNORE) && cd_ignore_enter(&walk->ignore, fd, walk->base) < 0)
-        return cd_fail_errno(walk->site->error, "cannot read the ignore rules of %s",
-                             cd_tree_label(tree, directory.index, walk->site->path).text);
+        return cd_fail_ignore(walk->site->error,
+                              cd_tree_label(tree, directory.index, walk->site->path).text);
     if (read_records(walk, fd, directory) < 0)
         return -1;
     return add_children(walk, directory.index) ? 0 : cd_fail_memory(walk->site->error);

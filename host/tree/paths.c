@@ -67,24 +67,34 @@ int cd_tree_diff(const cd_tree *before, const cd_tree *after, const cd_site *sit
     return status;
 }
 
+/* Turns the path of the entry visited before, at `*depth`, into that of the next. */
+static bool move_path(cd_buffer *path, uint32_t *depth, const cd_tree *tree, uint32_t index) {
+    for (; *depth >= tree->entries[index].depth; --*depth) {
+        const char *slash = memrchr(path->data, '/', path->length);
+        path->length = slash ? (size_t)(slash - path->data) : 0;
+    }
+    const char *name = cd_tree_name(tree, index);
+    cd_buffer_append(path, "/", (*depth)++ > 0);
+    return cd_buffer_append(path, name, strlen(name));
+}
+
 static int list_matches(const cd_tree *tree, const cd_globs *globs, bool contents,
                         const cd_site *site, cd_buffer *records) {
     uint32_t match_depth = CD_NO_ENTRY; /* of the match that the walk is below */
+    uint32_t depth = 0;
+    __attribute__((cleanup(cd_buffer_free))) cd_buffer path = {.heap = tree->heap};
     for (uint32_t index = cd_tree_next(tree, 0); index != CD_NO_ENTRY;) {
-        const cd_entry *entry = &tree->entries[index];
-        size_t start = records->length;
-        if (add_record(tree, index, 'f', site, records) < 0)
+        if (!move_path(&path, &depth, tree, index))
+            return cd_fail_memory(site->error);
+        bool is_directory = S_ISDIR(tree->entries[index].stamp.mode);
+        if (depth <= match_depth)
+            match_depth = cd_globs_judge(globs, path.data, path.length, is_directory) > 0
+                              ? depth
+                              : CD_NO_ENTRY;
+        bool matched = match_depth != CD_NO_ENTRY;
+        if ((matched ? add_record(tree, index, 'f', site, records) : cd_site_poll(site)) < 0)
             return -1;
-        if (entry->depth <= match_depth) {
-            bool matched =
-                cd_globs_judge(globs, records->data + start + 1, records->length - start - 2,
-                               S_ISDIR(entry->stamp.mode)) > 0;
-            match_depth = matched ? entry->depth : CD_NO_ENTRY;
-        }
-        if (match_depth == CD_NO_ENTRY)
-            records->length = start;
-        bool descend = contents || match_depth == CD_NO_ENTRY;
-        index = descend ? cd_tree_next(tree, index) : cd_tree_skip(tree, index);
+        index = contents || !matched ? cd_tree_next(tree, index) : cd_tree_skip(tree, index);
     }
     return 0;
 }

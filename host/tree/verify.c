@@ -6,6 +6,7 @@
 #include "tree/digest.h"
 #include "tree/paths.h"
 
+#include <errno.h>
 #include <string.h>
 
 /* More added entries than this are reported without being listed. */
@@ -38,7 +39,7 @@ static cd_tree *scan_again(const cd_tree *tree, const cd_site *site, bool settle
         .settle = settle,
     };
     cd_tree *current = cd_tree_scan(tree->heap, site, &options);
-    if (!current && strcmp(site->error->code, "too_large") == 0)
+    if (!current && strcmp(site->error->code, "too_large") == 0 && site->error->number != EFBIG)
         cd_fail(site->error, "changed", "%s has gained over a million entries", site->path);
     return current;
 }

@@ -66,17 +66,34 @@ function hash.blake2b(bytes, given)
   return digest_of("blake2b", bytes, given ~= nil and options.check(given, DIGEST_OPTIONS).raw)
 end
 
----@param path string a regular file, or a link to one
+local function add_stream(state, path)
+  local reader <close>, problem = require("cordon.fs").open(path)
+  while reader do
+    local bytes, failure = reader:read()
+    if not bytes then
+      return not failure or nil, failure
+    end
+    add(state, bytes)
+  end
+  return nil, problem
+end
+
+local function add_file(state, path)
+  local work <close> = state:update_file(path)
+  return await.work(work, function(read, size)
+    require("cordon.report").progress("hashing " .. path, read, size, "bytes")
+  end)
+end
+
+---@param path string a regular file, a link to one, or a name that `fs.read` takes for a stream
 ---@param given? { algorithm?: cordon.HashAlgorithm, raw?: boolean }
 ---@return string?, cordon.Error?
 function hash.file(path, given)
   check_string(path, "the path")
   given = options.check(given, { algorithm = "string", raw = "boolean" })
   local state <close> = core.new(check_algorithm(given.algorithm))
-  local work <close> = state:update_file(path)
-  local done, problem = await.work(work, function(read, size)
-    require("cordon.report").progress("hashing " .. path, read, size, "bytes")
-  end)
+  local is_stream = require("cordon.internal.fs.arguments").is_stream(path)
+  local done, problem = (is_stream and add_stream or add_file)(state, path)
   return done and state:digest(given.raw), problem
 end
 

@@ -144,10 +144,11 @@ end
 
 local function decode(path, text)
   local fields = json.decode(text)
-  if json.type(fields) ~= "object" or fields.format ~= FORMAT or not math.type(fields.version) then
+  local version = json.type(fields) == "object" and fields.format == FORMAT and fields.version
+  if math.type(version) ~= "integer" or version < 1 then
     return nil, errors.usage("invalid", path .. " is signed, but is not a receipt")
-  elseif fields.version > VERSION then
-    local message = ("%s has format version %s, from a later cordon"):format(path, fields.version)
+  elseif version > VERSION then
+    local message = ("%s has format version %s, from a later cordon"):format(path, version)
     return nil, errors.usage("too_new", message, "upgrade cordon")
   end
   return fields

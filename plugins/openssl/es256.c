@@ -15,7 +15,8 @@
 
 enum {
     CURVE = NID_X9_62_prime256v1,
-    PBKDF2_ROUNDS = 600000 /* OpenSSL's own default of 2048 hardly slows a guesser */
+    PBKDF2_ROUNDS = 600000, /* OpenSSL's own default of 2048 hardly slows a guesser */
+    MOST_ROUNDS = 10000000
 };
 
 static cd_es256_status finish(EC_KEY *key, cd_es256_status status) {
@@ -74,7 +75,7 @@ cd_es256_status cd_es256_decode_public(cd_bytes der, uint8_t *point) {
 
 typedef struct password_request {
     cd_bytes password;
-    bool asked;
+    bool asked, too_costly;
 } password_request;
 
 /* Without a callback OpenSSL would prompt on the terminal by itself. */
@@ -88,14 +89,75 @@ static int give_password(char *buffer, int size, int writing, void *user) {
     return (int)request->password.length;
 }
 
+/* One that cannot be read counts as too large. */
+static double number_of(const ASN1_INTEGER *integer) {
+    uint64_t value;
+    return ASN1_INTEGER_get_uint64(&value, integer) == 1 ? (double)value : MOST_ROUNDS + 1.0;
+}
+
+static void *unpack(const X509_ALGOR *scheme, const ASN1_ITEM *type) {
+    return ASN1_TYPE_unpack_sequence(type, scheme->parameter);
+}
+
+/* What OpenSSL cannot unpack, it will not run. */
+static double rounds_of_derivation(const X509_ALGOR *derivation) {
+    if (OBJ_obj2nid(derivation->algorithm) != NID_id_scrypt) {
+        PBKDF2PARAM *given = unpack(derivation, ASN1_ITEM_rptr(PBKDF2PARAM));
+        double rounds = given ? number_of(given->iter) : 0;
+        PBKDF2PARAM_free(given);
+        return rounds;
+    }
+    SCRYPT_PARAMS *given = unpack(derivation, ASN1_ITEM_rptr(SCRYPT_PARAMS));
+    double rounds = given ? number_of(given->costParameter) * number_of(given->blockSize) *
+                                number_of(given->parallelizationParameter)
+                          : 0;
+    SCRYPT_PARAMS_free(given);
+    return rounds;
+}
+
+/* A derivation cannot be interrupted, and the file says how long it takes. */
+static bool is_too_costly(const X509_SIG *sealed) {
+    const X509_ALGOR *scheme;
+    X509_SIG_get0(sealed, &scheme, NULL);
+    PBE2PARAM *second = unpack(scheme, ASN1_ITEM_rptr(PBE2PARAM));
+    PBEPARAM *first = unpack(scheme, ASN1_ITEM_rptr(PBEPARAM));
+    /* OpenSSL takes a derivation's own identifier for a scheme too. */
+    bool costly = rounds_of_derivation(scheme) > MOST_ROUNDS ||
+                  (second && rounds_of_derivation(second->keyfunc) > MOST_ROUNDS) ||
+                  (first && number_of(first->iter) > MOST_ROUNDS);
+    PBE2PARAM_free(second);
+    PBEPARAM_free(first);
+    return costly;
+}
+
+static EVP_PKEY *read_der(const unsigned char *der, long length, password_request *request) {
+    const unsigned char *next = der;
+    X509_SIG *sealed = d2i_X509_SIG(NULL, &next, length);
+    if (!sealed)
+        return d2i_AutoPrivateKey(NULL, &der, length);
+    request->asked = true;
+    request->too_costly = is_too_costly(sealed);
+    PKCS8_PRIV_KEY_INFO *plain =
+        request->password.data && !request->too_costly
+            ? PKCS8_decrypt(sealed, request->password.data, (int)request->password.length)
+            : NULL;
+    EVP_PKEY *key = plain ? EVP_PKCS82PKEY(plain) : NULL;
+    PKCS8_PRIV_KEY_INFO_free(plain);
+    X509_SIG_free(sealed);
+    return key;
+}
+
+/* The callback serves the old form, whose header names a cipher and whose derivation is quick. */
 static EVP_PKEY *read_secret(cd_bytes file, password_request *request) {
-    const unsigned char *next = file.data;
-    bool is_der = file.length > 0 && next[0] == (V_ASN1_CONSTRUCTED | V_ASN1_SEQUENCE);
-    EVP_PKEY *key = is_der ? d2i_AutoPrivateKey(NULL, &next, (long)file.length) : NULL;
-    BIO *input = key ? NULL : BIO_new_mem_buf(file.data, (int)file.length);
-    if (input)
-        key = is_der ? d2i_PKCS8PrivateKey_bio(input, NULL, give_password, request)
-                     : PEM_read_bio_PrivateKey(input, NULL, give_password, request);
+    if (file.length > 0 && *(const uint8_t *)file.data == (V_ASN1_CONSTRUCTED | V_ASN1_SEQUENCE))
+        return read_der(file.data, (long)file.length, request);
+    unsigned char *der = NULL;
+    long length = 0;
+    BIO *input = BIO_new_mem_buf(file.data, (int)file.length);
+    bool found = input && PEM_bytes_read_bio_secmem(&der, &length, NULL, PEM_STRING_EVP_PKEY, input,
+                                                    give_password, request) == 1;
+    EVP_PKEY *key = found ? read_der(der, length, request) : NULL;
+    OPENSSL_secure_clear_free(der, (size_t)length);
     BIO_free(input);
     return key;
 }
@@ -103,8 +165,10 @@ static EVP_PKEY *read_secret(cd_bytes file, password_request *request) {
 cd_es256_status cd_es256_decode_secret(cd_bytes file, cd_bytes password, uint8_t *scalar,
                                        uint8_t *point) {
     ERR_set_mark();
-    password_request request = {password, false};
+    password_request request = {.password = password};
     EVP_PKEY *any = read_secret(file, &request);
+    if (request.too_costly)
+        return finish(NULL, CD_ES256_TOO_COSTLY);
     if (!any && request.asked)
         return finish(NULL, password.data ? CD_ES256_WRONG_PASSWORD : CD_ES256_NEEDS_PASSWORD);
     if (!any)

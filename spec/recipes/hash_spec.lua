@@ -31,6 +31,14 @@ describe("cordon hash", function()
     end)
   end
 
+  it("reads a pipe, as sha256sum does", function()
+    local function through(...)
+      local script = 'yes | head -c 200000 | "$@" top /dev/stdin <(echo 1) top'
+      return support.output { cwd = root, "bash", "-c", script, "bash", ... }
+    end
+    assert.equal(through(support.need "sha256sum"), through(support.program, "hash"))
+  end)
+
   it("gives a directory's digest, or a file's, with --json", function()
     assert.equal(cordon.snapshot.take(root .. "/d").digest, hash("--json", "d").json.digest)
     assert.equal(cordon.hash.sha256 "top", hash("--json", "top").json.digest)

@@ -95,7 +95,7 @@ end
 ---@param problem cordon.Error?
 ---@return cordon.Error?
 function scan.advise(problem)
-  if problem then
+  if problem and not problem.message:find "^the ignore files" then
     problem.hint = HINTS[problem.code]
   end
   return problem

@@ -8,7 +8,7 @@ local function try_file(bytes)
   local public = kit.outcome(signature.parse_public(bytes))
   local secret <close> = kit.outcome(signature.parse(bytes, { ask = false }))
   if secret then
-    assert(secret.public:verify("text", assert(secret:sign "text")))
+    assert(secret.public_key:verify("text", assert(secret:sign "text")))
   end
   return (public or secret) ~= nil
 end

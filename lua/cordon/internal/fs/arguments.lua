@@ -11,6 +11,15 @@ function arguments.path(path)
   end
 end
 
+--- Only these very names are streams. A link that leads to one is refused as any special file is.
+---@param path string
+---@return boolean
+function arguments.is_stream(path)
+  return path == "/dev/null"
+    or (path:find "^/dev/std%l+$" or path:find "^/dev/fd/%d+$" or path:find "^/proc/self/fd/%d+$")
+      ~= nil
+end
+
 --- Permission bits from an integer, or from octal text such as "644": Lua has no octal numbers.
 ---@param mode? integer|string
 ---@return integer?

@@ -1,5 +1,6 @@
 -- Reads, writes, copies, lists and removes: on the spot when that is quick, else on a worker.
 
+local arguments = require "cordon.internal.fs.arguments"
 local await = require "cordon.internal.await"
 local core = require "cordon.core.fs"
 local errors = require "cordon.errors"
@@ -18,14 +19,6 @@ local function finish(work, size, slow)
     return await.work(work)
   end
   return work:run()
-end
-
--- Only these very names are streams. A link that leads to one is refused as any special file is.
-local function names_a_stream(path)
-  return path == "/dev/null"
-    or path:find "^/dev/std%l+$"
-    or path:find "^/dev/fd/%d+$"
-    or path:find "^/proc/self/fd/%d+$"
 end
 
 local function read_stream(path, limit)
@@ -48,7 +41,7 @@ end
 ---@param directory? string|cordon.core.Descriptor
 ---@return string?, cordon.Error?
 function contents.read(path, limit, directory)
-  if not directory and names_a_stream(path) then
+  if not directory and arguments.is_stream(path) then
     return read_stream(path, limit)
   end
   return finish(within(directory, function(beneath)
@@ -77,7 +70,7 @@ end
 ---@param options table
 ---@return true?, cordon.Error?
 function contents.write(path, bytes, options)
-  if not options.beneath and not options.exclusive and names_a_stream(path) then
+  if not options.beneath and not options.exclusive and arguments.is_stream(path) then
     return contents.append(path, bytes, {})
   end
   local work, size = within(options.beneath, function(beneath)
@@ -91,7 +84,7 @@ end
 ---@param options table
 ---@return true?, cordon.Error?
 function contents.copy(from, to, options)
-  if not options.to_beneath and not options.exclusive and names_a_stream(to) then
+  if not options.to_beneath and not options.exclusive and arguments.is_stream(to) then
     local bytes, problem = contents.read(from, options.limit, options.from_beneath)
     if not bytes then
       return nil, problem

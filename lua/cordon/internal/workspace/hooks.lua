@@ -1,93 +1,91 @@
 -- Reads the host's git configuration for the files that git runs or obeys outside its directory.
 
+local errors = require "cordon.errors"
 local fs = require "cordon.fs"
+local gitconfig = require "cordon.internal.workspace.gitconfig"
 
 local hooks = {}
 
-local INCLUDE_DEPTH = 10
-local ESCAPES = { n = "\n", t = "\t", b = "\b", ["\n"] = "" }
+local INCLUDE_DEPTH = 10 -- as in git
+local LIMIT = 4 << 20 -- for all the files of one repository
+local LONGEST_PATH = 4096
 
-local function read(path)
-  local text = fs.read(path, { limit = "4MiB" }) or ""
-  return (text:gsub("^\239\187\191", ""):gsub("\r\n", "\n"):gsub("\0", ""))
+-- The list in which each setting's values are collected. Git runs a command without being asked for
+-- it by name, as `git status` does a filter.
+local LISTS = {
+  ["core.hookspath"] = "hooks",
+  ["core.worktree"] = "trees",
+  ["core.fsmonitor"] = "commands",
+  ["filter.clean"] = "commands",
+  ["filter.smudge"] = "commands",
+  ["filter.process"] = "commands",
+  ["diff.external"] = "commands",
+  ["diff.command"] = "commands",
+  ["diff.textconv"] = "commands",
+  ["merge.driver"] = "commands",
+  ["hook.command"] = "commands",
+}
+
+local function is_file(path)
+  return (fs.stat(path) or {}).kind == "file"
 end
 
-local function parse_value(text, at)
-  local value, blanks, quoted = {}, "", false
-  while true do
-    local char = text:sub(at, at)
-    at = at + 1
-    if char == "" or char == "\n" then
-      return table.concat(value), at
-    elseif not quoted and (char == "#" or char == ";") then
-      return table.concat(value), text:match("^[^\n]*()", at)
-    elseif not quoted and char:find "%s" then
-      blanks = value[1] and blanks .. char or ""
-    else
-      if char == "\\" then
-        char, at = ESCAPES[text:sub(at, at)] or text:sub(at, at), at + 1
-      elseif char == '"' then
-        char, quoted = "", not quoted
-      end
-      value[#value + 1], blanks = (blanks .. char ~= "" and blanks .. char or nil), ""
-    end
+-- By its real path, since some names stand for this process's own streams.
+local function read(path, limit)
+  local real = is_file(path) and fs.realpath(path)
+  if not real then
+    return ""
   end
+  local text, problem = fs.read(real, { limit = limit })
+  return text or "", problem
 end
 
--- Calls `visit("section.key", value)` in lower case and without the subsection.
-local function parse(text, visit)
-  local section, at = "", 1
-  while at <= #text do
-    at = text:match("^%s*()", at)
-    local header, after_header = text:match('^%[([%w-]+)[^]"\n]*%]()', at)
-    if not header then
-      header, after_header = text:match('^%[([%w-]+)%s+"[^\n]-[^\\]"%]()', at)
-    end
-    local key, after_key = text:match("^([%w-]+)[ \t]*=()", at)
-    if header then
-      section, at = header, after_header
-    elseif key then
-      local value
-      value, at = parse_value(text, after_key)
-      visit((section .. "." .. key):lower(), value)
-    else
-      at = text:match("^[^\n]*\n?()", at)
-    end
-  end
+local function first_line(path)
+  return read(path, 2 * LONGEST_PATH):match "^[^\0\r\n]*"
 end
 
+-- Whoever `~name` is, only this user's home can lie in a workspace that they commit to.
 local function locate(path, base)
-  local home = path:find "^~/" and fs.home()
-  return home and home .. path:sub(2) or path:find "^/" and path or base .. "/" .. path
+  local in_home = path:match "^~[^/]*(.*)"
+  local home = in_home and fs.home()
+  return home and home .. in_home or path:find "^/" and path or base .. "/" .. path
 end
 
 -- Every value counts, not only the last, and every conditional include.
 local function read_config(path, depth, found)
   found.files[#found.files + 1] = path
-  parse(read(path), function(key, value)
-    if value == "" then
+  -- What a file includes is relative to the directory in which it was named.
+  local identity = ("%s\0%s"):format(fs.realpath(path), fs.realpath(fs.dirname(path)))
+  if depth > INCLUDE_DEPTH or (found.depths[identity] or math.huge) <= depth or found.problem then
+    return
+  end
+  found.depths[identity] = depth
+  local text, problem = read(path, found.room)
+  found.room = found.room - #text
+  if errors.is(problem, "too_large") then
+    found.problem = errors.new("too_large", "git's configuration is over 4 MiB, with " .. path)
+  elseif problem and problem.code ~= "permission_denied" then
+    found.problem = problem
+  end
+  gitconfig.parse(text, function(key, value)
+    if value == "" or #value > LONGEST_PATH then
       return
-    elseif key == "core.hookspath" or key == "core.fsmonitor" or key == "core.worktree" then
-      table.insert(found[key], value)
-    elseif (key == "include.path" or key == "includeif.path") and depth < INCLUDE_DEPTH then
-      local included = locate(value, fs.dirname(path))
-      local real = fs.realpath(included) or included
-      if not found.seen[real] then
-        found.seen[real] = true
-        read_config(included, depth + 1, found)
-      end
+    elseif LISTS[key] then
+      table.insert(found[LISTS[key]], value)
+    elseif key == "include.path" or key == "includeif.path" then
+      read_config(locate(value, fs.dirname(path)), depth + 1, found)
     end
   end)
 end
 
+-- The usual places count beside those in the environment, which a later git may not have.
 local function shared_configs()
-  local home = fs.home() or "/"
-  local xdg = os.getenv "XDG_CONFIG_HOME"
-  return {
-    os.getenv "GIT_CONFIG_SYSTEM" or "/etc/gitconfig",
-    os.getenv "GIT_CONFIG_GLOBAL" or home .. "/.gitconfig",
-    (xdg and xdg ~= "" and xdg or home .. "/.config") .. "/git/config",
-  }
+  local paths = { "/etc/gitconfig", "~/.gitconfig", "~/.config/git/config" }
+  for name, rest in pairs { GIT_CONFIG_SYSTEM = "", GIT_CONFIG_GLOBAL = "", XDG_CONFIG_HOME = "/git/config" } do
+    local value = os.getenv(name) or ""
+    paths[#paths + 1] = value ~= "" and value .. rest or nil
+  end
+  return paths
 end
 
 --- The git directory that `.git` in `directory` is, or points to.
@@ -96,39 +94,54 @@ end
 function hooks.git_directory(directory)
   local path = directory .. "/.git"
   local status = fs.stat(path, { follow = false })
-  local target = status and status.kind ~= "directory" and read(path):match "^gitdir: ([^\n]+)"
+  local target = status and status.kind ~= "directory" and first_line(path):match "^gitdir: (.+)"
   return target and locate(target, directory) or status and path
 end
 
---- The absolute paths of a repository's configuration files, hooks and hook directories. They may
---- not exist, and may lead through links.
+local function add_hooks(paths, directory)
+  paths[#paths + 1] = directory
+  for _, name in ipairs(fs.list(directory) or {}) do
+    paths[#paths + 1] = directory .. "/" .. name
+  end
+end
+
+-- A command is a program's path, or a line for the shell, of whose words any may name a script.
+local function add_command(paths, command, base)
+  paths[#paths + 1] = command:find "/[^/.]" and not command:find "%s" and locate(command, base) or nil
+  for _, pattern in ipairs { ".+", "[^%s\"';&|<>()]+", '"([^"]+)"', "'([^']+)'" } do
+    for word in command:gmatch(pattern) do
+      paths[#paths + 1] = is_file(locate(word, base)) and locate(word, base) or nil
+    end
+  end
+end
+
+--- The absolute paths of a repository's configuration files, hooks, hook directories and the scripts
+--- that it runs. They may not exist, and may lead through links.
 ---@param git_directory string absolute
 ---@param work_tree? string absolute; a bare repository has none
----@return string[]
+---@return string[]?, cordon.Error?
 function hooks.paths(git_directory, work_tree)
-  local common = read(git_directory .. "/commondir"):match "^[^\n]+"
-  common = common and locate(common, git_directory) or git_directory
-  local found = { files = {}, seen = {} }
-  found["core.hookspath"], found["core.fsmonitor"], found["core.worktree"] = {}, {}, {}
-  local configs = { common .. "/config", git_directory .. "/config.worktree" }
-  for _, path in ipairs(table.move(shared_configs(), 1, 3, 3, configs)) do
+  local common = first_line(git_directory .. "/commondir")
+  common = common ~= "" and locate(common, git_directory) or git_directory
+  local found = { files = {}, hooks = {}, trees = {}, commands = {}, depths = {}, room = LIMIT }
+  for _, path in ipairs(shared_configs()) do
     read_config(locate(path, "/"), 0, found)
   end
+  read_config(common .. "/config", 0, found)
+  read_config(git_directory .. "/config.worktree", 0, found)
+  if found.problem then
+    return nil, found.problem
+  end
 
-  local named_tree = found["core.worktree"][1]
-  local base = work_tree or named_tree and locate(named_tree, git_directory) or git_directory
-  local paths, directories = found.files, { common .. "/hooks" }
-  for _, value in ipairs(found["core.hookspath"]) do
-    -- husky's hooks in `_` run the scripts beside that directory.
-    directories[#directories + 1] = locate(value:match "^(.+)/_/?$" or value, base)
-  end
-  for _, value in ipairs(found["core.fsmonitor"]) do
-    paths[#paths + 1] = value:find "/" and locate(value, base) or nil
-  end
-  for _, directory in ipairs(directories) do
-    paths[#paths + 1] = directory
-    for _, name in ipairs(fs.list(directory) or {}) do
-      paths[#paths + 1] = directory .. "/" .. name
+  local paths, named_tree = found.files, found.trees[#found.trees]
+  add_hooks(paths, common .. "/hooks")
+  for _, base in ipairs { work_tree or git_directory, named_tree and locate(named_tree, git_directory) } do
+    for _, value in ipairs(found.hooks) do
+      -- husky's hooks in `_` run the scripts beside that directory.
+      add_hooks(paths, locate(value:match "^(.+)/_/?$" or value, base))
+    end
+    for _, command in ipairs(found.commands) do
+      add_command(paths, command, base)
     end
   end
   return paths

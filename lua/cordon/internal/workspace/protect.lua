@@ -50,9 +50,11 @@ end
 
 local function add_repository(judge, git_directory, work_tree)
   judge:trace(git_directory, "git")
-  for _, path in ipairs(hooks.paths(git_directory, work_tree)) do
+  local paths, problem = hooks.paths(git_directory, work_tree)
+  for _, path in ipairs(paths or {}) do
     judge:anchor(path, "git")
   end
+  return problem
 end
 
 local function add_repositories(judge, entries, existing)
@@ -64,17 +66,17 @@ local function add_repositories(judge, entries, existing)
     local directory, name = changes.split(path)
     work_trees[#work_trees + 1] = name == ".git" and (judge.prefix .. directory):sub(1, -2) or nil
   end
+  local problem
   for _, work_tree in ipairs(work_trees) do
     local git_directory = hooks.git_directory(work_tree)
-    if git_directory then
-      add_repository(judge, git_directory, work_tree)
-    end
+    problem = problem or git_directory and add_repository(judge, git_directory, work_tree)
   end
   for _, directory in ipairs(existing) do
     if not ("/" .. directory):find "/%.git/$" then
-      add_repository(judge, (judge.prefix .. directory):sub(1, -2))
+      problem = problem or add_repository(judge, (judge.prefix .. directory):sub(1, -2))
     end
   end
+  return problem
 end
 
 -- What a protected link leads to is protected, and may hold further links.
@@ -165,7 +167,10 @@ function protect.mark(root, list, patterns)
   if not added then
     return nil, malformed
   end
-  add_repositories(judge, entries, existing)
+  local unreadable = add_repositories(judge, entries, existing)
+  if unreadable then
+    return nil, unreadable
+  end
   add_link_targets(judge, entries)
   for change in changes.each(list) do
     change.reason = own_reason(change)
