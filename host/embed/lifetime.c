@@ -57,17 +57,6 @@ static int start_lua_side(lua_State *L) {
     return 0;
 }
 
-/* libuv aborts if the first loop of a process runs out of descriptors half-way. */
-static bool has_spare_descriptors(void) {
-    int spares[4], count = 0;
-    while (count < (int)CD_COUNT(spares) && (spares[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
-        count++;
-    bool enough = count == (int)CD_COUNT(spares);
-    while (count > 0)
-        close(spares[--count]);
-    return enough;
-}
-
 /* libuv aborts when it closes a descriptor below 3, so the loop must not be given one. */
 static cordon_host *open_above_standard_descriptors(const cd_heap *heap, const char *private_dir) {
     int fillers[STDERR_FILENO + 2], count = 0;
@@ -76,7 +65,7 @@ static cordon_host *open_above_standard_descriptors(const cd_heap *heap, const c
     while (fillers[count++] >= 0 && fillers[count - 1] <= STDERR_FILENO &&
            count < STDERR_FILENO + 2);
     cd_close(&fillers[--count]);
-    cordon_host *host = has_spare_descriptors() ? cd_host_open(heap, private_dir) : NULL;
+    cordon_host *host = cd_host_open(heap, private_dir);
     int failure = errno;
     while (count > 0)
         cd_close(&fillers[--count]);

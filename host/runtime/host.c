@@ -8,9 +8,11 @@
 #include "runtime/work.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <lauxlib.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The address is the registry key; nothing is stored in it. */
 static const char host_key;
@@ -76,8 +78,19 @@ static int boot(lua_State *L) {
     return 0;
 }
 
+/* libuv aborts if the first loop of a process runs out of descriptors half-way. */
+static bool has_spare_descriptors(void) {
+    int spares[4], count = 0;
+    while (count < (int)CD_COUNT(spares) && (spares[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
+        count++;
+    bool enough = count == (int)CD_COUNT(spares);
+    while (count > 0)
+        close(spares[--count]);
+    return enough;
+}
+
 static bool open_loop(cordon_host *host) {
-    if (uv_loop_init(&host->loop) < 0)
+    if (!has_spare_descriptors() || uv_loop_init(&host->loop) < 0)
         return false;
     if (uv_async_init(&host->loop, &host->work_finished, on_work_finished) < 0) {
         uv_loop_close(&host->loop);

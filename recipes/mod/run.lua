@@ -59,7 +59,9 @@ local function run(input)
     end,
     on_report = function(report)
       keep(result.reports, report, tostring(report))
-      return report.version and loaded:set(true)
+      if report.version then
+        loaded:set(true)
+      end
     end,
   })
   cordon.task.deadline(input["for"], function()

@@ -47,6 +47,9 @@ end
 local function list_files(self)
   local tree <close>, problem = require("cordon.snapshot").take(self.folder, WALK)
   if not tree then
+    -- The walk's own hints name flags that a mod's author does not have.
+    problem = assert(problem)
+    problem.hint = problem.code == "too_large" and "a mod may hold 10,000 files and 1 GiB" or nil
     return problem
   end
   for entry in tree:entries() do

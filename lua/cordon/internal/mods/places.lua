@@ -42,8 +42,8 @@ function places.reserved(settings)
   local code = { settings.directory, foresee(require("cordon.core.runtime").private_dir) }
   for _, paths in ipairs {
     settings.key_files,
-    require("cordon.internal.recipe.lookup").directories(),
-    require "cordon.internal.plugin_directories"(),
+    require("cordon.internal.search_path").recipes(),
+    require("cordon.internal.search_path").plugins(),
   } do
     for _, path in ipairs(paths) do
       code[#code + 1] = foresee(path)

@@ -31,7 +31,7 @@ function build(program, tree, after, backward)
   program.budget:spend(3)
   program.states = program.states + 1
   if program.states > MAX_STATES then
-    error({ reason = "its repeat counts are too large" }, 0)
+    error({ reason = "its repeat counts expand to over 50,000 parts" }, 0)
   elseif tree.kind == "sequence" then
     for i = 1, #tree do
       after = build(program, tree[backward and i or #tree + 1 - i], after, backward)
@@ -133,7 +133,7 @@ local function test(pattern, text, budget, programs)
   if not program then
     program = { budget = budget, states = 0 }
     if #pattern > MAX_PATTERN or not utf8.len(pattern) then
-      error({ reason = "it is too long, or not UTF-8" }, 0)
+      error({ reason = "it is longer than 16 KiB, or not UTF-8" }, 0)
     end
     program.budget:spend(20 * #pattern)
     program.start = build(program, syntax.parse(pattern), ACCEPT)

@@ -186,7 +186,7 @@ end
 
 function choice(parser, depth)
   if depth > MAX_NESTING then
-    refuse "its groups are nested too deeply"
+    refuse "its groups are nested over 100 deep"
   end
   local options = { kind = "choice" }
   repeat

@@ -130,7 +130,7 @@ function Walk:apply(schema, value, place, seen)
   elseif json.type(schema) ~= "object" then
     return self:unsure(place, "its schema is not an object or a boolean")
   elseif self.depth == MAX_DEPTH then
-    error({ reason = "the schema refers to itself without end" }, 0)
+    error({ reason = "the schema refers to itself without end, or nests over 2,000 deep" }, 0)
   end
   local own = (seen or schema.unevaluatedProperties ~= nil or schema.unevaluatedItems ~= nil) and {}
     or nil
