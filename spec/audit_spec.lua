@@ -186,11 +186,26 @@ describe("the audit log", function()
     assert.equal("2", shown("--event", "outcome", "--last", "5"))
     assert(audit.record { event = "new\27[2J" })
     assert.matches("4$", shown("--since", "1h"))
-    assert.equal(2, support.cordon({ "audit", "show", "--since", "monday" }).code)
+    assert.equal("", shown("--before", "2001-01-01 09:00:00.000"))
+    for _, when in ipairs { "monday", "2001-01-01T9:00", "2001-31-01", "2001-01-01T09:00+02:00" } do
+      assert.equal(2, support.cordon({ "audit", "show", "--since", when }).code, when)
+    end
     assert.matches(
       'argv=%["make","test"%].*new\\x1b%[2J',
       support.cordon({ "audit", "show" }).stdout
     )
+  end)
+
+  it("does not take a directory with no log for an intact one", function()
+    fill(1)
+    for _, command in ipairs { "verify", "show" } do
+      assert.equal(0, support.cordon({ "audit", command, "--log", path "" }).code)
+      for _, wrong in ipairs { support.state_dir(), path() } do
+        local result = support.cordon { "audit", command, "--log", wrong }
+        assert.equal(2, result.code)
+        assert.matches(wrong, result.stderr, 1, true)
+      end
+    end
   end)
 
   it("shows a rewritten chain up against a signed head", function()

@@ -1,6 +1,7 @@
 -- The audit log: lines of JSON in the state directory, each chained by hash to the one before.
 
 local core = require "cordon.core.fs"
+local format = require "cordon.internal.audit.format"
 local store = require "cordon.store"
 local write = require "cordon.internal.audit.write"
 local check = require("cordon.internal.options").check
@@ -27,12 +28,14 @@ function audit.record(fields, options)
   return write.record(members, check(options, { sync = "boolean" }).sync)
 end
 
+-- A directory that was named and has no log must not pass for one whose log is empty.
 local function directory_of(options)
-  if options.directory then
-    local status, problem = core.stat(options.directory, true)
-    return status and options.directory, problem
+  local directory = options.directory
+  if not directory then
+    return store.path "audit"
   end
-  return store.path "audit"
+  local status, problem = core.stat(directory .. "/" .. format.LOG, false)
+  return (status or core.stat(directory .. "/" .. format.HEAD, false)) and directory, problem
 end
 
 --- The records, oldest first. Their hashes are not checked.

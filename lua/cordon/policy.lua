@@ -36,6 +36,7 @@ local policy = {}
 ---@field default cordon.Effect
 ---@field layers cordon.internal.Layer[]
 ---@field rules cordon.internal.Rule[]
+---@field entries integer its layers, rules and examples
 ---@field index cordon.internal.RuleIndex
 ---@field guarded_files string[] each file by its real path and by the name that was given
 ---@field package denied table<string, cordon.Globs[]> the layers' globs by access, once compiled
@@ -110,7 +111,8 @@ local function compile(sources)
   elseif type(sources) ~= "table" then
     error("a policy is loaded from a path, a table, or a list of those, not " .. type(sources), 3)
   end
-  local self = setmetatable({ files = {}, guarded_files = {}, layers = {}, rules = {} }, Policy)
+  local self = { files = {}, guarded_files = {}, layers = {}, rules = {}, entries = 0 }
+  setmetatable(self, Policy)
   local number = 0
   for _ in pairs(sources) do
     number = number + 1

@@ -24,10 +24,22 @@ local function mentions(value, text)
   return joined and mentions(words, text)
 end
 
+local function is_time(text)
+  local digits = text:gsub("%d", "0")
+  local month, day = text:match "^....%-(..)%-(..)"
+  return ("0000-00-00T00:00:00.000"):sub(1, #text) == digits
+    and text:find "%d%d$"
+    and day
+    and month >= "01"
+    and month <= "12"
+    and day <= "31"
+end
+
 -- Times in UTC sort as text.
 local function moment(text, flag)
-  if not text or (text .. "T"):find "^%d%d%d%d%-%d%d%-%d%dT[%d:.]*Z?T?$" then
-    return text and text:gsub("Z$", "")
+  local time = text and text:gsub(" ", "T"):gsub("Z$", "")
+  if not time or is_time(time) then
+    return time
   end
   local seconds = cordon.units.duration(text)
   if not seconds or seconds > os.time() then

@@ -26,13 +26,14 @@ return cordon.recipe {
   end,
 
   exit = function(result)
-    return result.valid and 0 or 1
+    return result.receipt and 0 or 1
   end,
 
   show = function(result, out)
-    if not result.valid then
-      return out:line(out:bad "broken, and not signed", ": ", result.path, ": ", result.detail)
+    if result.receipt then
+      out:line("signed the head of ", result.records, " records in ", result.receipt.path)
+    else
+      out:line(out:bad "broken, and not signed", ": ", result.path, ": ", result.detail)
     end
-    out:line("signed the head of ", result.records, " records in ", result.receipt.path)
   end,
 }

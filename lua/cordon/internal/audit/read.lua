@@ -9,6 +9,7 @@ local task = require "cordon.task"
 local read = {}
 
 local LINES_A_TURN = 1000
+local MOST_KEPT = 32 << 20
 
 -- The head and the size are taken together, and writers may then go on while the log is read.
 local function moment(directory)
@@ -55,6 +56,22 @@ local function each_line(log, visit)
   return nil, problem
 end
 
+-- Gives nothing for the half line of a writer that was killed.
+local function decode(log, line, number, whole)
+  local record = json.decode(line, { ordered = true })
+  if json.type(record) ~= "object" or not math.type(record.version) then
+    return nil, whole and format.corrupt(log.path, ("line %d is no record"):format(number)) or nil
+  elseif record.version > format.VERSION then
+    return nil, format.too_new(log.path)
+  end
+  return record
+end
+
+local function too_many(log)
+  local message = ("the records wanted from %s are over the limit of 32 MiB"):format(log.path)
+  return errors.new("too_large", message, "filter them, or ask for the last few")
+end
+
 ---@param directory string
 ---@param wanted fun(record: table): any
 ---@param last? integer
@@ -64,24 +81,19 @@ function read.records(directory, wanted, last)
   if problem and not (errors.is(problem, "state_corrupt") and log.size > 0) then
     return nil, problem
   end
-  local kept, count = {}, 0
-  problem = select(
-    2,
-    each_line(log, function(line, number, whole)
-      local record = json.decode(line, { ordered = true })
-      if json.type(record) ~= "object" or not math.type(record.version) then
-        return nil,
-          whole and format.corrupt(log.path, ("line %d is no record"):format(number)) or nil
-      elseif record.version > format.VERSION then
-        return nil, format.too_new(log.path)
-      elseif wanted(record) then
-        count = count + 1
-        kept[count], kept[count - (last or count)] = record, nil
-      end
-    end)
-  )
+  local kept, sizes, count, total = {}, {}, 0, 0
+  local _, failure = each_line(log, function(line, number, whole)
+    local record, refusal = decode(log, line, number, whole)
+    if record and wanted(record) then
+      count = count + 1
+      local oldest = count - (last or count)
+      total = total + #line - (sizes[oldest] or 0)
+      kept[count], sizes[count], kept[oldest], sizes[oldest] = record, #line, nil, nil
+    end
+    return nil, refusal or total > MOST_KEPT and too_many(log) or nil
+  end)
   local first = math.max(1, count - (last or count) + 1)
-  return not problem and table.move(kept, first, count, 1, json.array()) or nil, problem
+  return not failure and table.move(kept, first, count, 1, json.array()) or nil, failure
 end
 
 local function fault(line, problem, detail)

@@ -67,6 +67,19 @@ local function append(lock, log, path, members)
   return written, failure
 end
 
+-- A head that lagged behind the log after a power cut would make `verify` fail.
+local function flush(lock, log, directory)
+  local folder <close>, problem = core.open(directory, core.READ | core.DIRECTORY)
+  for _, file in ipairs(folder and { log, lock.file, folder } or {}) do
+    local work, failure = require("cordon.core.fs_work").sync(file, directory)
+    if work then
+      failure = select(2, require("cordon.internal.await").work(work))
+    end
+    problem = problem or failure
+  end
+  return not problem or nil, problem
+end
+
 --- Checks the directory, waits for the lock and mends what a killed writer left.
 ---@param members string from `write.members`
 ---@param sync? boolean
@@ -90,8 +103,7 @@ function write.record(members, sync)
   end
   local written, refusal = append(lock, log, path, members)
   if written and sync then
-    local work = assert(require("cordon.core.fs_work").sync(log, path))
-    return require("cordon.internal.await").work(work)
+    return flush(lock, log, directory)
   end
   return written, refusal
 end

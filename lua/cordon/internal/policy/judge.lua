@@ -13,6 +13,7 @@ local judge = {}
 ---@field bound table<cordon.internal.Rule, true> the rules whose limits apply
 ---@field whole table<cordon.internal.Rule, true> those that match every part, whose grants apply
 ---@field parts integer how many commands there are, wrappers included
+---@field words integer in all of those
 ---@field moves integer how many of those change a shell's directory
 ---@field program cordon.internal.Program
 ---@field covered boolean rules allow every part
@@ -28,6 +29,7 @@ local judge = {}
 ---@field planted? boolean a variable has a value that a shell could run
 
 local MOST_DEPTH = 64
+local MOST_WORDS = 1000000 -- each wrapper copies those inside it
 local TOP, NONE = { depth = 0 }, {}
 local UNKNOWN_ARGUMENTS = "its arguments are not known until it runs"
 local ALIAS = "it defines an alias"
@@ -148,10 +150,12 @@ local function unsettled(inside, argv, where)
   end
 end
 
-local function open(program, argv, where)
+local function open(case, program, argv, where)
   local inside = wrappers.open(program, argv, where.shell)
   if inside and where.depth >= MOST_DEPTH then
-    inside.parts, inside.unsure = {}, "its wrappers are nested too deeply"
+    inside.parts, inside.unsure = {}, "its wrappers are nested past the limit of 64 levels"
+  elseif inside and case.words > MOST_WORDS then
+    inside.parts, inside.unsure = {}, "its wrappers hold over the limit of 1,000,000 words"
   elseif inside and not inside.unsure then
     inside.unsure = unsettled(inside, argv, where)
   end
@@ -162,7 +166,8 @@ end
 ---@return boolean, string?, table
 function visit(case, argv, where)
   local program = case.site:identify(argv[1])
-  local inside = open(program, argv, where)
+  case.words = case.words + #argv
+  local inside = open(case, program, argv, where)
   case.parts, case.program = case.parts + 1, case.program or program
   case.moves = case.moves + (where.shell and MOVERS[argv[1]] and 1 or 0)
   if where.moved and program.spelling and argv[1]:byte() ~= 47 then
@@ -203,7 +208,8 @@ end
 ---@param argv string[]
 ---@return cordon.internal.Case
 function judge.examine(index, site, argv)
-  local case = { index = index, site = site, matches = {}, bound = {}, parts = 0, moves = 0 }
+  local case =
+    { index = index, site = site, matches = {}, bound = {}, parts = 0, words = 0, moves = 0 }
   case.covered, case.unsure, case.whole = visit(case, argv, TOP)
   table.sort(case.matches, decides_first)
   return case

@@ -36,6 +36,7 @@ local shape = {}
 
 local EFFECTS = { "deny", "ask", "allow" }
 local MOST_WORDS = 60 -- the matcher keeps a bit for each
+local MOST_ENTRIES = 50000
 local POLICY = { default = "string", layers = "table", version = "number", ["$schema"] = "string" }
 local LAYER = { name = "string", allow = "table", ask = "table", deny = "table" }
 local RULE = { rule = "string or table", exact = "boolean", flag = "string or table" }
@@ -87,6 +88,15 @@ local function check_list(list, place, named)
     end
   end
   return count
+end
+
+local function admit(policy, list, place)
+  local length = check_list(list or NONE, place)
+  policy.entries = policy.entries + length
+  if policy.entries > MOST_ENTRIES then
+    fail(place, "a policy has at most 50,000 layers, rules and examples together")
+  end
+  return length
 end
 
 local function strings(list, place, named)
@@ -202,7 +212,7 @@ local function add_confinement(self, given, place)
   end
 end
 
-local function add_options(rule, given, place)
+local function add_options(policy, rule, given, place)
   rule.reason, rule.exact = given.reason, given.exact
   if given.flag then
     rule.flags = strings(type(given.flag) == "table" and given.flag or { given.flag }, place)
@@ -216,7 +226,7 @@ local function add_options(rule, given, place)
   end
   for _, key in ipairs { "match", "not_match" } do
     rule[key] = given[key] and {}
-    for index = 1, check_list(given[key] or NONE, place .. "." .. key) do
+    for index = 1, admit(policy, given[key], place .. "." .. key) do
       rule[key][index] = words_of(given[key][index], ("%s.%s[%d]"):format(place, key, index))
     end
   end
@@ -233,7 +243,7 @@ local function check_spelling(text, place)
   end
 end
 
-local function rule_of(given, effect, layer, place)
+local function rule_of(policy, given, effect, layer, place)
   local command = given
   if type(given) == "table" then
     check_keys(given, RULE, place, true)
@@ -268,7 +278,7 @@ local function rule_of(given, effect, layer, place)
     end
   end
   if type(given) == "table" then
-    add_options(rule, given, place)
+    add_options(policy, rule, given, place)
   end
   return rule
 end
@@ -281,8 +291,8 @@ local function add_layer(policy, given, place, default_name)
   local rules = policy.rules
   for _, effect in ipairs(EFFECTS) do
     local list, prefix = given[effect] or NONE, place .. "." .. effect
-    for index = 1, check_list(list, prefix) do
-      local rule = rule_of(list[index], effect, layer, prefix .. "[" .. index .. "]")
+    for index = 1, admit(policy, list, prefix) do
+      local rule = rule_of(policy, list[index], effect, layer, prefix .. "[" .. index .. "]")
       rule.order = #rules + 1
       rules[rule.order] = rule
     end
@@ -293,7 +303,7 @@ local STRICTNESS = { allow = 1, ask = 2, deny = 3 }
 shape.STRICTNESS = STRICTNESS
 
 --- Adds one source to a policy. The strictest default that any of them states is the default.
----@param policy { layers: table[], rules: table[], default?: cordon.Effect }
+---@param policy { layers: table[], rules: table[], entries: integer, default?: cordon.Effect }
 ---@param given any
 ---@param name string
 function shape.add(policy, given, name)
@@ -310,7 +320,7 @@ function shape.add(policy, given, name)
   elseif default and STRICTNESS[default] > (STRICTNESS[policy.default] or 0) then
     policy.default = default
   end
-  for index = 1, check_list(given.layers or NONE, name .. ": layers") do
+  for index = 1, admit(policy, given.layers, name .. ": layers") do
     local place = ("%s: layers[%d]"):format(name, index)
     add_layer(policy, given.layers[index], place, ("%s#%d"):format(name:match "[^/]*$", index))
   end
