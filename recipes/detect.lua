@@ -4,7 +4,7 @@ local cordon = require "cordon"
 
 local COMMANDS = { "install", "build", "test", "lint", "format", "run" }
 
--- What a plugin may know of the directory. Its files may be a stranger's, so no link is followed.
+-- What a plugin may know of the directory. Its files may be a stranger's, so no link is read.
 local function open_project(directory)
   local names, project = assert(cordon.fs.list(directory)), {}
   function project.find(patterns)
@@ -19,7 +19,8 @@ local function open_project(directory)
     end
   end
   function project.read(name)
-    return cordon.fs.read(name, { beneath = directory, limit = "4M" }) or ""
+    local text = cordon.fs.read(name, { beneath = directory, limit = "4M" }) or ""
+    return (text:gsub("^\xEF\xBB\xBF", ""))
   end
   return project
 end
@@ -95,7 +96,7 @@ return cordon.recipe {
       out:line(out:bold(found.ecosystem), " (", found.marker, "), with ", found.package_manager)
       local rows = {}
       for name, argv in cordon.json.pairs(found.commands) do
-        rows[#rows + 1] = { name, table.concat(argv, " ") }
+        rows[#rows + 1] = { name, cordon.commands.quote(argv) }
       end
       out:table(rows, { indent = "  " })
     end

@@ -72,8 +72,7 @@ return cordon.recipe {
 
   show = function(result, out)
     local path = result.path
-    local word = path:find "^[%w_./][%w_./-]*$" and path
-      or ("'%s%s'"):format(path:find "^%-" and "./" or "", path:gsub("'", "'\\''"))
+    local word = cordon.commands.quote { path:find "^%-" and "./" .. path or path }
     out:line("Wrote ", out:bold(path), ". Try:")
     out:line("  cordon ", word, " --help")
     out:line("  cordon ", word, " --expect Linux -- uname")

@@ -6,10 +6,6 @@ local SHOWN_BYTES = 2000
 local VERBS =
   { read = "read", write = "write to", host = "reach", network = "reach, without a proxy," }
 
-local function quoted(word)
-  return word:find "^[%w_./:@%%+=,-]+$" and word or "'" .. word:gsub("'", [['\'']]) .. "'"
-end
-
 return cordon.recipe {
   summary = "Run a command confined, and say what it wanted and did not get",
   description = "For a program that fails only inside the sandbox. Its changes are discarded. The "
@@ -43,8 +39,7 @@ return cordon.recipe {
       local subject = want.path
         or want.host and ("%s port %d"):format(want.host, want.port)
         or "the network"
-      rows[index] =
-        { VERBS[want.kind] .. " " .. subject, want.flag[1] .. " " .. quoted(want.flag[2]) }
+      rows[index] = { VERBS[want.kind] .. " " .. subject, cordon.commands.quote(want.flag) }
     end
     out:table(rows, { header = { "It wanted to", "Which this would allow" } })
     out:line(out:dim "Grant only what you would trust it with. One grant can uncover the next.")

@@ -31,6 +31,18 @@ local check = require("cordon.internal.options").check
 
 local policy = {}
 
+--- Declares `--policy` for a recipe. Its value is what `policy.load` takes.
+---@type cordon.InputDeclaration
+policy.input = {
+  "policy",
+  type = "path",
+  repeated = true,
+  required = true,
+  accepts = "table",
+  placeholder = "FILE",
+  help = "the rules, in Lua or JSON",
+}
+
 ---@class cordon.Policy
 ---@field files string[] the real paths of the files that it came from
 ---@field default cordon.Effect

@@ -14,16 +14,13 @@ return cordon.recipe {
   description = "Runs and records nothing. Exits 0 for allow, 3 for ask and 4 for deny.",
   examples = { "cordon policy explain --policy team.lua -- git -C app push" },
   input = {
+    cordon.policy.input,
     {
-      "policy",
+      "workspace",
       type = "path",
-      repeated = true,
-      required = true,
-      accepts = "table",
-      placeholder = "FILE",
-      help = "the rules, in Lua or JSON",
+      placeholder = "DIR",
+      help = "where it would work; by default, nowhere",
     },
-    { "workspace", type = "path", placeholder = "DIR", help = "where the command would work" },
     { "argv", type = "argv", required = true, help = "the command" },
   },
 
@@ -41,7 +38,7 @@ return cordon.recipe {
     out:line(styled(out, result.effect), source or "", ": ", result.reason)
     local rows = {}
     for index, match in ipairs(result.matches) do
-      local part = table.concat(match.argv, " ")
+      local part = cordon.commands.quote(match.argv)
       rows[index] = { styled(out, match.effect), match.rule, match.layer, part }
     end
     if rows[1] then

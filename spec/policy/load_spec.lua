@@ -169,6 +169,7 @@ describe("a policy file", function()
       assert.matches(message, refusal(text), 1, true)
     end
     assert.matches("^p.json:2: layers%[1%]: unknown", refusal('{"layers":\n[{"x":1}]}', "p.json"))
+    assert.matches('"deny"', refusal('{"layers":[{"deny":["rm"],"deny":[]}]}', "p.json"))
     assert.matches("not null", refusal('{"layers":[{"deny":null}]}', "p.json"))
   end)
 

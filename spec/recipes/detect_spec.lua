@@ -14,6 +14,19 @@ local function commands(files)
 end
 
 describe("cordon detect", function()
+  it("reads files as Windows saves them", function()
+    local function saved(text)
+      return "\xEF\xBB\xBF" .. text:gsub("\n", "\r\n")
+    end
+    assert.equal(
+      "poetry install",
+      commands({ ["pyproject.toml"] = saved "[tool.poetry]\n" }).install
+    )
+    assert.equal("make lint", commands({ Makefile = saved "lint:\n" }).lint)
+    local package = saved '{ // ours\n"scripts": { "lint": "x", } }'
+    assert.equal("npm run lint", commands({ ["package.json"] = package }).lint)
+  end)
+
   it("knows each ecosystem by its marker", function()
     for marker, expected in pairs {
       ["Cargo.toml"] = "cargo cargo: cargo test",

@@ -62,7 +62,8 @@ local function unknown_command(group, word)
     hint = ("for the file, write its whole name: `cordon %s.lua`"):format(word)
   end
   hint = hint or group and "it takes " .. complaints.either(names) or "`cordon list` names them all"
-  local message = "unknown command " .. complaints.quote(spoken(prefix) .. word)
+  local typed = spoken(prefix) .. word
+  local message = "unknown command " .. (typed == "" and "''" or complaints.quote(typed))
   return errors.usage("unknown_recipe", message, hint)
 end
 

@@ -40,12 +40,13 @@ local ENVIRONMENT = {
     term = "CORDON_STATE",
     about = "Where pins, the audit log and keys live; $XDG_STATE_HOME/cordon by default.",
   },
+  { term = "CORDON_ISOLATION", about = "The default of --isolation." },
   {
     term = "CORDON_ENV",
     about = "With production, --isolation none and switches that skip verification are refused.",
   },
   { term = "CORDON_TRACE", about = "With 1, a Lua error is printed with its stack." },
-  { term = "NO_COLOR", about = "With any value, nothing is coloured." },
+  { term = "NO_COLOR", about = "Unless it is empty, nothing is coloured." },
 }
 
 local GLYPHS = {

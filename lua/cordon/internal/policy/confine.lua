@@ -229,12 +229,12 @@ local function one_list(lists)
 end
 
 -- A command must not rewrite the policy that judges the next one.
-local function guard_files(options, files, site)
+local function guard_files(options, files, site, isolation)
   for _, path in ipairs(files) do
     local inside = site.workspace and system.contains(site.workspace, path)
     if inside and options.mode ~= "rw" then
       options.protect[#options.protect + 1] = path
-    elseif site:can_write(path) and options.sandbox.isolation ~= "none" then
+    elseif site:can_write(path) and isolation ~= "none" then
       options.readonly[#options.readonly + 1] = path
     end
   end
@@ -265,10 +265,10 @@ function confine.paths(options, policy, case)
   end
   options.protect = one_list(append(append({}, unwritable), { options.protect }))
   keep_links(options, site.workspace)
-  guard_files(options, policy.guarded_files, site)
-  -- One part of a script could otherwise move a directory of the PATH aside before the next starts.
   local isolation = options.sandbox.isolation
     or require("cordon.internal.sandbox.settings").default_isolation()
+  guard_files(options, policy.guarded_files, site, isolation)
+  -- One part of a script could otherwise move a directory of the PATH aside before the next starts.
   if case.parts > 2 and isolation == "native" then
     for _, directory in ipairs(site.directories) do
       options.readonly[#options.readonly + 1] = not system.is_shared(directory) and directory or nil

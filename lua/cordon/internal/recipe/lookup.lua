@@ -1,6 +1,7 @@
 -- Finds a recipe by name: a file, then the user's directories, then the bundle.
 
 local core = require "cordon.core.runtime"
+local search_path = require "cordon.internal.search_path"
 
 local lookup = {}
 
@@ -11,8 +12,6 @@ local MOST_WORDS = 4
 local function files()
   return require "cordon.internal.recipe.files"
 end
-
-lookup.directories = require("cordon.internal.search_path").recipes
 
 --- The parts of a dotted name, or nil unless each could be a file's name.
 ---@param name string
@@ -54,7 +53,7 @@ end
 ---@param names string[] valid dotted names
 ---@return cordon.internal.Source?, cordon.Error?
 function lookup.first(names)
-  for _, directory in ipairs(lookup.directories()) do
+  for _, directory in ipairs(search_path.recipes()) do
     for _, name in ipairs(names) do
       local source, problem = files().read(directory .. "/" .. name:gsub("%.", "/") .. ".lua", name)
       if source or (problem and problem.code ~= "not_found") then
@@ -117,7 +116,7 @@ function lookup.names(options)
   for _, path in ipairs(core.list_bundled "recipes/") do
     set[path:sub(#"recipes/" + 1, -#".lua" - 1):gsub("/", ".")] = true
   end
-  for _, directory in ipairs(options and options.bundled and {} or lookup.directories()) do
+  for _, directory in ipairs(options and options.bundled and {} or search_path.recipes()) do
     scan(directory, "", 1, { names = set, budget = MOST_ENTRIES })
   end
   local names = {}

@@ -66,7 +66,7 @@ local function read_flags(entry)
   }
   recipe.name = "mcp.wrap"
   local words = table.move(entry.argv, 4, #entry.argv, 1, {})
-  local input, problem = require("cordon.cli.flags").partial(recipe, words)
+  local input, problem = require("cordon.internal.recipe.flags").partial(recipe, words)
   if not input then
     ---@cast problem -nil
     local message = ("%s is wrapped wrongly: %s"):format(entry.where, problem.message)

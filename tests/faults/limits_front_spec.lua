@@ -1,0 +1,141 @@
+-- The limits of recipes, policies and the audit log: each is tried just below, and far above.
+
+local cordon = require "cordon"
+local support = require "support"
+local kit = dofile(support.source_dir .. "/tests/faults/kit.lua")
+
+local function file(text, name)
+  return support.write(support.tmpdir() .. "/" .. name, text)
+end
+
+local function capped(...)
+  local argv = { support.program, ... }
+  if not support.is_sanitized then
+    argv = { support.need "prlimit", "--as=2000000000", table.unpack(argv) }
+  end
+  local result = support.run { argv = argv, timeout = 50 }
+  return result.code, result.stdout .. result.stderr
+end
+
+local function policy_test(text, name)
+  return capped("policy", "test", file(text, name or "p.json"))
+end
+
+local function layer(key, list)
+  return policy_test(('{"layers":[{"%s":[%s]}]}'):format(key, list))
+end
+
+-- `argv` is Lua, since the kernel would not pass so much to a program.
+local function decide(argv)
+  local script = [[
+    local function many(word, count, ...)
+      local list = { ... }
+      for _ = 1, count do list[#list + 1] = word end
+      return list
+    end
+    local policy = require("cordon").policy.load { layers = { { allow = { "env", "ls" } } } }
+    local decision = policy:decide(%s)
+    print(decision.reason)
+    return decision.effect == "allow"]]
+  return capped(file(script:format(argv), "decide.lua"))
+end
+
+-- What is tried, a size that works, one that does not, and what the refusal says. The
+-- quick form leaves out the costly ones.
+local LIMITS = {
+  ["the bytes of a recipe"] = {
+    function(size)
+      return capped(file("return 0 --" .. ("x"):rep(size - 11), "r.lua"))
+    end,
+    16 << 20,
+    48 << 20,
+    "16 MiB",
+  },
+  ["the bytes of a policy"] = {
+    function(size)
+      return policy_test("{}" .. (" "):rep(size - 2))
+    end,
+    4 << 20,
+    40 << 20,
+    "limit",
+  },
+  ["the bytes of a rule in many quotes"] = {
+    function(count)
+      return layer("deny", '"' .. ("a'b'"):rep(count) .. '"')
+    end,
+    1000000,
+    4000000,
+    "limit",
+    costly = true,
+  },
+  ["the words of a rule"] = {
+    function(count)
+      return layer("deny", '"' .. ("a "):rep(count) .. '"')
+    end,
+    60,
+    200000,
+    "60 words",
+  },
+  ["the entries of a policy"] = {
+    function(count)
+      return layer("deny", ('"a",'):rep(count - 1))
+    end,
+    50000,
+    1000000,
+    "50,000",
+    costly = true,
+  },
+  ["the levels of wrappers"] = {
+    function(count)
+      return decide(("many('env', %d, 'env')"):format(count))
+    end,
+    64,
+    1000,
+    "64 levels",
+  },
+  ["the words inside wrappers"] = {
+    function(count)
+      return decide(("many('a', %d, 'env', 'env', 'ls')"):format(count))
+    end,
+    490000,
+    1500000,
+    "1,000,000 words",
+    costly = true,
+  },
+  ["the bytes of a script"] = {
+    function(size)
+      return decide(("{ 'sh', '-c', 'ls ' .. ('a'):rep(%d) }"):format(size - 3))
+    end,
+    128 << 10,
+    64 << 20,
+    "128 KiB",
+  },
+  ["the bytes of the records that are read"] = {
+    function(count)
+      support.remove(support.state_dir())
+      for _ = 1, count do
+        assert(cordon.audit.record { event = "long", text = ("x"):rep(1 << 20) })
+      end
+      assert.equal(0, (capped("audit", "show", "--last", "1")))
+      return capped(file("assert(require('cordon').audit.read())", "read.lua"))
+    end,
+    31,
+    200,
+    "32 MiB",
+    costly = true,
+  },
+}
+
+describe("the limit on", function()
+  for name, limit in pairs(LIMITS) do
+    local declare = limit.costly and kit.count(0, 1) == 0 and function() end or it
+    declare(name, function()
+      local try, below, above, named = table.unpack(limit)
+      local code, text = try(below)
+      assert.equal(0, code, text)
+      code, text = try(above)
+      assert.is_true(code == 1 or code == 2, text)
+      assert.matches(named, text, 1, true)
+    end)
+  end
+end)
