@@ -1,8 +1,5 @@
 -- Runs a recipe once for each line of a file: what `cordon batch` is made of.
 
-local errors = require "cordon.errors"
-local task = require "cordon.task"
-
 ---@class cordon.BatchOptions
 ---@field recipe string a name, or a file that ends in ".lua"
 ---@field job_list string a file, or "-" for stdin
@@ -54,14 +51,7 @@ function batch.run(options)
   elseif (options.jobs or 1) < 1 or (options.shards or 1) < 1 then
     error("options 'jobs' and 'shards' must be at least 1", 2)
   end
-  local locate = require("cordon.internal.recipe").locate
-  local ok, result = xpcall(require "cordon.internal.batch", locate, options)
-  if ok then
-    return result
-  elseif not errors.is(result) or result == task.cancelled() then
-    error(result, 0)
-  end
-  return nil, result --[[@as cordon.Error]]
+  return require "cordon.internal.expected"(require "cordon.internal.batch", options)
 end
 
 return batch

@@ -1,20 +1,8 @@
 -- Pinned checks: what the recipes `check.pin` and `check.run` are made of.
 
-local errors = require "cordon.errors"
-local task = require "cordon.task"
+local attempt = require "cordon.internal.expected"
 
 local check = {}
-
--- The machinery raises its expected failures, and they are returned from here.
-local function attempt(body, ...)
-  local ok, result = xpcall(body, require("cordon.internal.recipe").locate, ...)
-  if ok then
-    return result
-  elseif not errors.is(result) or result == task.cancelled() then
-    error(result, 0)
-  end
-  return nil, result
-end
 
 --- Appends the contract options, other than the sandbox's, to a recipe's inputs.
 ---@param own cordon.InputDeclaration[]

@@ -10,7 +10,10 @@ local MARKS = { fail = "failed", failed = "failed", failure = "failed", error = 
 for word in ("notrun disabled skip skipped suppressed untested pending"):gmatch "%l+" do
   MARKS[word] = "skipped"
 end
-local MOST_DEPTH, MOST_TESTS, TAGS_PER_TURN = 256, 200000, 5000
+local WANTED = { name = true, classname = true, status = true, result = true }
+-- Other checks share the loop, so no one tag may take long.
+local MOST_DEPTH, MOST_ATTRIBUTES, LONGEST_VALUE = 256, 256, 16 << 10
+local MOST_TESTS, BYTES_PER_TURN = 200000, 32 << 10
 
 local function character(name)
   local hex = name:match "^#x(%x+)$"
@@ -18,10 +21,18 @@ local function character(name)
   return code and code <= 0x10ffff and utf8.char(code) or ENTITIES[name]
 end
 
+-- XML reads a line end or a tab in a value as a space, unless a reference gives it.
+local function decode(value)
+  if value:find "[\t\r\n]" then
+    value = value:gsub("\r\n", " "):gsub("[\t\r\n]", " ")
+  end
+  return (value:gsub("&(#?%w+);", character))
+end
+
 -- Gives the attributes, whether the tag closes itself, and the position after it.
 local function read_attributes(text, at)
   local attributes = {}
-  while true do
+  for _ = 0, MOST_ATTRIBUTES do
     at = text:find("%S", at) or #text + 1
     local slash, after = text:match("^(/?)>()", at)
     if slash then
@@ -33,9 +44,9 @@ local function read_attributes(text, at)
     if not to then
       return nil
     end
-    -- XML reads a line end or a tab in a value as a space, unless a reference gives it.
-    local value = text:sub(from, to - 1):gsub("\r\n", " "):gsub("[\t\r\n]", " ")
-    attributes[name], at = value:gsub("&(#?%w+);", character), to + 1
+    attributes[name] = WANTED[name]
+      and decode(text:sub(from, math.min(to, from + LONGEST_VALUE) - 1))
+    at = to + 1
   end
 end
 
@@ -94,7 +105,7 @@ end
 ---@param text string
 ---@return { name: string, title: string, status: string }[]?, string?
 local function parse(text)
-  local state, count, at = { tests = {}, open = {} }, 0, text:find("<", 1, true)
+  local state, rested, at = { tests = {}, open = {} }, 0, text:find("<", 1, true)
   while at do
     local after, problem = read_markup(state, text, at)
     if not after then
@@ -102,8 +113,9 @@ local function parse(text)
     elseif #state.tests > MOST_TESTS then
       return nil, "it has over 200,000 tests"
     end
-    at, count = text:find("<", after, true), count + 1
-    if count % TAGS_PER_TURN == 0 then
+    at = text:find("<", after, true)
+    if after - rested > BYTES_PER_TURN then
+      rested = after
       task.yield()
     end
   end

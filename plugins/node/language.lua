@@ -16,9 +16,11 @@ local function skip_expression(code, position)
   if not code:find("^/[^/*]", position) or before:find "[%w_$)%]'\"`]" then
     return nil
   end
-  local index = position + 1
-  while index <= #code and not code:find("^[/\n]", index) do
-    index = code:match("^\\.()", index) or code:match("^%[.-[^\\]%]()", index) or index + 1
+  local index, ending = position + 1, "^[/\n]"
+  while index <= #code and not code:find(ending, index) do
+    local character = code:sub(index, index)
+    ending = character == "[" and "^\n" or character == "]" and "^[/\n]" or ending
+    index = index + (character == "\\" and 2 or 1)
   end
   return index
 end

@@ -65,6 +65,13 @@ describe("cordon batch", function()
     end
   end)
 
+  it("takes an id of up to 1,024 bytes", function()
+    local id = ("a"):rep(1024)
+    local scene = Scene.new(('{"id":"%s"}\n{"id":"%sa"}\n'):format(id, id))
+    scene:run { "--n", "2" }
+    assert.same({ 4, "invalid_job" }, { scene:results()[id].square, scene:results()[2].error.code })
+  end)
+
   it("runs only the first job of an id", function()
     local scene = Scene.new '{"n":1,"id":"a"}\n{"n":2,"id":"a"}\n'
     assert.equal(3, scene:run().code)
@@ -128,8 +135,8 @@ describe("cordon batch", function()
 
   it("answers a piped job before the next one comes", function()
     local scene = Scene.new ""
-    local batch = scene:start { list = "-" }
-    batch:write '{"n":3}\n'
+    local batch = scene:start { "--n", "3", list = "-" }
+    batch:write "{}\n"
     support.wait_until(function()
       return scene:results()[1]
     end, "the first result")

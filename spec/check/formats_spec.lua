@@ -41,6 +41,17 @@ describe("a JUnit report", function()
     )
   end)
 
+  it("has limits on depth, on attributes and on a name", function()
+    local function nested(depth)
+      return read(("<testsuite>"):rep(depth) .. ("</testsuite>"):rep(depth))
+    end
+    assert.same({ {}, "it is nested too deeply" }, { nested(256), nested(257) })
+    assert.same({}, read("<testsuite" .. (' a=""'):rep(256) .. "/>"))
+    assert.is_string(read("<testsuite" .. (' a=""'):rep(257) .. "/>"))
+    local long = read('<testsuite><testcase name="' .. ("a"):rep(1 << 20) .. '"/></testsuite>')
+    assert.same({ "passed " .. ("a"):rep(16 << 10) }, long)
+  end)
+
   it("is refused when it is cut short at any byte", function()
     local text = '<testsuite><testcase name="a"><!-- c --><![CDATA[d]]></testcase></testsuite>'
     assert.same({ "passed a" }, read(text))

@@ -246,6 +246,28 @@ describe("a reference", function()
   end)
 end)
 
+describe("a reference that is one file", function()
+  it("can come through a pipe", function()
+    local script = [["$0" check "$@" --reference <(echo 42) -- sh -c 'grep -q 42 "$ATTEMPT_FILE"']]
+    local tests, out = scene.tests(), support.tmpdir() .. "/suite"
+    local answer = support.write(support.tmpdir() .. "/answer", "42")
+    for _, words in ipairs { { "pin", "--out", out }, { "run", "--attempt", answer } } do
+      support.output {
+        "bash",
+        "-c",
+        script,
+        support.program,
+        words[1],
+        words[2],
+        words[3],
+        "--tests",
+        tests,
+      }
+    end
+    assert.is_true(support.exists(out .. "/suite.json"))
+  end)
+end)
+
 describe("a stored suite", function()
   local function fixture()
     local copy = support.tmpdir() .. "/suite"

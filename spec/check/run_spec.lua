@@ -327,6 +327,20 @@ describe("many checks", function()
     assert.equal(suite, loan.suite.root)
   end)
 
+  it("blame no candidate for a full disk", function()
+    local input = { workspace = RIGHT, materialize = { "true" }, argv = { "true" } }
+    input.tests = scene.tests()
+    expect("pass passed", input)
+    local copy = cordon.snapshot.copy
+    support.defer(function()
+      cordon.snapshot.copy = copy
+    end)
+    function cordon.snapshot.copy()
+      return nil, cordon.errors.new("no_space", "full")
+    end
+    assert.equal("no_space", select(2, scene.run(input)).code)
+  end)
+
   it("prove again when the reference changes", function()
     local reference = support.tree(RIGHT)
     local input = {

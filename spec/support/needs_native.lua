@@ -146,6 +146,7 @@ needs_native.files = {
   ["spec/serve/exec"] = { ["reaches the hosts that the policy lists"] = HOSTS },
   ["spec/verify/oracles"] = {
     ["aborts when it is denied something"] = PIDS,
+    ["a kill from outside"] = KERNEL,
     ["never fires on a kill by a limit"] = TMP,
   },
   ["spec/verify/verdicts"] = {

@@ -233,6 +233,14 @@ describe("crash", function()
     end
   end)
 
+  it("does not fire on a kill from outside, which does not repeat", function()
+    local shared = support.tmpdir()
+    support.chmod(shared, "777")
+    local once = ("mkdir %s/killed && kill -KILL $$"):format(shared)
+    expect("errored", "not a second time", crash(once), { write = shared })
+    expect("confirmed", nil, crash "kill -KILL $$")
+  end)
+
   it("does not take the echo of a payload for a report", function()
     local report = "==1==ERROR: AddressSanitizer: heap-buffer-overflow"
     expect("not_confirmed", "neither", crash(("echo '%s' >&2; exit 1"):format(report)))

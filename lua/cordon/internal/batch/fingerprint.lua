@@ -65,7 +65,7 @@ function fingerprint.of_path(path, ignored)
 end
 
 local function read(path)
-  return (require("cordon.internal.recipe.files").read(path, path))
+  return (require("cordon.internal.lua_file").read(path, path))
 end
 
 local SOURCES = {

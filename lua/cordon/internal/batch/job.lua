@@ -51,10 +51,19 @@ local function line_of(recipe, self, result, note)
   return record.encode(self.id, note, result)
 end
 
+local function was_stopped(run)
+  local signal = type(run) == "table" and rawget(run, "signal")
+  return signal == SIGTERM or signal == SIGKILL
+end
+
 -- A command that was cut short still gives a result, which must not pass for the job's. And a
 -- scheduler stops a batch by signalling every process, so a command may die before the host hears.
 local function raise_if_interrupted(result)
-  if result and (result.signal == SIGTERM or result.signal == SIGKILL) then
+  local stopped = was_stopped(result)
+  for _, part in pairs(result or NONE) do
+    stopped = stopped or was_stopped(part)
+  end
+  if stopped then
     task.sleep(STOP_SECONDS)
   end
   task.yield()

@@ -5,6 +5,7 @@ local List = require "cordon.internal.batch.list"
 local errors = require "cordon.errors"
 local fs = require "cordon.fs"
 local json = require "cordon.json"
+local quote = require("cordon.internal.quote").word
 local record = require "cordon.internal.batch.record"
 local report = require "cordon.report"
 local task = require "cordon.task"
@@ -20,10 +21,6 @@ local BUFFERED_BYTES, LOG_BYTES = 4 << 20, 1000
 
 local function directory_of(results)
   return results.path .. ".slurm"
-end
-
-local function quote(word)
-  return "'" .. word:gsub("'", [['\'']]) .. "'"
 end
 
 -- Only the command line has signals to subscribe to. An embedder's own program is no cordon.

@@ -21,6 +21,9 @@ function common.give_up(reason, message)
   error(problem, 0)
 end
 
+-- These say nothing of a candidate or a suite, and a batch that is resumed must try again.
+local SHORTAGES = { no_space = true, out_of_memory = true }
+
 --- As `assert`, but a failure is `indeterminate` for this reason.
 ---@generic T
 ---@param reason string
@@ -28,7 +31,9 @@ end
 ---@param problem? cordon.Error
 ---@return T
 function common.need(reason, value, problem)
-  if not value then
+  if not value and problem and SHORTAGES[problem.code] then
+    error(problem, 0)
+  elseif not value then
     common.give_up(reason, problem and problem.message or reason)
   end
   return value

@@ -103,11 +103,10 @@ local function prove(suite, input, reference)
 end
 
 local function open_reference(path)
-  local real = assert(fs.realpath(path))
-  if assert(fs.stat(real)).kind == "directory" then
-    return { directory = real }
+  if assert(fs.stat(path)).kind == "directory" then
+    return { directory = assert(fs.realpath(path)) }
   end
-  return { attempt = assert(fs.read(real)) }
+  return { attempt = assert(fs.read(path)) }
 end
 
 --- Fills the empty directory `root`, and completes `contract`.

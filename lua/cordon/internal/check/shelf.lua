@@ -170,7 +170,7 @@ local shelf = {}
 function shelf.pin(contract, input)
   local key = table.concat({
     assert(fs.realpath(input.tests)),
-    input.reference and assert(fs.realpath(input.reference)) or "",
+    input.reference and (fs.realpath(input.reference) or input.reference) or "",
     require("cordon.json").encode(contract),
   }, "\0")
   return borrow(key, function(self)

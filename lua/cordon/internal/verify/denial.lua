@@ -14,7 +14,9 @@ printf '\ncordon-meter %s %s %s\n' "$status" "$$" "$!"
 while read -r line; do echo "$line"; done </proc/$$/stat
 while read -r line; do echo "$line"; done </proc/$$/io]]
 
-local PAGE, KEPT, KILLED = 4096, 4096, 128 + 9
+local PAGE, KEPT = 4096, 4096
+-- An operator, a scheduler or a machine that is short of memory sends these too.
+local FROM_OUTSIDE = { ["9"] = 128 + 9, ["15"] = 128 + 15 }
 
 local function measure(finding, payload, sandbox, pids)
   local options, output, tail = finding.harness:options(payload, "command"), 0, ""
@@ -63,5 +65,7 @@ return function(finding, run, sandbox)
   elseif used.written >= half or (signal == "7" or signal == "BUS") and used.touched >= half then
     return "and may have been denied a write: raise --scratch"
   end
-  return signal == "9" and used.status ~= KILLED and "by a SIGKILL that did not repeat" or nil
+  local status = FROM_OUTSIDE[signal]
+  return status and used.status ~= status and "but not a second time, so it may have been killed"
+    or nil
 end

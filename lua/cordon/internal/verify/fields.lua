@@ -6,6 +6,7 @@ local json = require "cordon.json"
 local fields = {}
 
 local NAMES = { string = "a string", table = "a list or an object", boolean = "true or false" }
+NAMES.number, NAMES["function"] = "a number", "a function"
 
 ---@param message string
 ---@param hint? string

@@ -124,6 +124,12 @@ local function from_disk(self, given, base, workspace)
   end
   local text = status.size <= SOURCE_LIMIT and need("harness", fs.read(self.file)) or ""
   self.source = text:find "^\127ELF" and "" or text
+  -- Both runs would fail alike, which reads as a flaw that has been fixed.
+  local is_foreign = self.source:find "^[^\n]*\r\n" or self.source:find "^[\xEF\xFE\xFF]"
+  if is_foreign and self.language.refuses_nul then
+    local message = "'harness': %s has CRLF line ends or a byte order mark, which %s misreads"
+    fail(message:format(given.harness, self.lang), "save it as plain UTF-8 with LF")
+  end
 end
 
 ---@param given table the spec's fields

@@ -10,6 +10,9 @@
 local Search = {}
 Search.__index = Search
 
+-- A short line costs this much, however far a long one may reach.
+local NEAR = 4096
+
 ---@param text string
 ---@param reach integer
 ---@param counts fun(line: string, above: string): any
@@ -33,7 +36,10 @@ local function scan(self, window, ended)
     if not (newline or ended) and #window - last < self.reach then
       return first
     end
-    local before = window:sub(math.max(1, first - self.reach), first - 1)
+    local before = window:sub(math.max(1, first - math.min(self.reach, NEAR)), first - 1)
+    if not before:find("\n", 1, true) then
+      before = window:sub(math.max(1, first - self.reach), first - 1)
+    end
     local start = before:match "^.*\n()" or 1
     local line = before:sub(start) .. window:sub(first, (newline or 0) - 1)
     if self.counts(line, before:sub(1, start - 1)) then

@@ -59,7 +59,7 @@ local SHAPE = {
 }
 
 local function read_lua(path)
-  local files = require "cordon.internal.recipe.files"
+  local files = require "cordon.internal.lua_file"
   local source, unreadable = files.read(path, path)
   if not source then
     return nil, unreadable
