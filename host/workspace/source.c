@@ -53,7 +53,8 @@ int cd_source_copy(const cd_site *source, const char *to, const char *omit,
     record_copy(copy, baseline);
     cd_tree_release(copy);
     /* From here on, any write to the copy gives the file another ctime. */
-    cd_moment_settle();
+    if (baseline->length)
+        cd_moment_settle();
     return baseline->failed ? cd_fail_memory(source->error) : 0;
 }
 

@@ -86,23 +86,24 @@ static mode_t file_mode(mode_t wanted, const struct stat *replaced) {
     return (wanted & allowed & ACCESSPERMS) | S_IRUSR;
 }
 
-/* Gives 1 for a group that the caller is not in, an unmapped id, or a file system without owners.
- */
+/* A group that the caller is not in, an unmapped id, or a file system without owners. */
 static int set_owner(int directory, const char *name, rights given) {
     if (given.gid == (gid_t)-1 ||
         fchownat(directory, name, given.uid, given.gid, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) == 0)
         return 0;
-    return errno == EPERM || errno == EINVAL || errno == ENOTSUP ? 1 : -1;
+    return errno == EPERM || errno == EINVAL || errno == ENOTSUP ? 0 : -1;
 }
 
 static int set_rights(int fd, rights given) {
-    int regrouped = set_owner(fd, "", given);
-    if (regrouped < 0)
+    if (set_owner(fd, "", given) < 0)
         return -1;
     if (!given.exact)
         return cd_file_undo_umask(fd, given.mode);
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return -1;
     /* The members of another group had only what everyone had. */
-    if (regrouped)
+    if (status.st_gid != given.gid)
         given.mode &= ~(mode_t)S_IRWXG | (given.mode & S_IRWXO) << 3;
     return fchmod(fd, given.mode) < 0 && errno != EPERM && errno != ENOTSUP ? -1 : 0;
 }
@@ -184,5 +185,5 @@ int cd_stage(cd_stager *stager, const cd_change *change, const char *staged,
     int made = change->after == CD_NODE_LINK
                    ? stage_link(directory, name, &to)
                    : cd_file_make_directory(to.parent, to.name, (status.st_mode & 0775) | S_IRWXU);
-    return made < 0 || set_owner(to.parent, to.name, given) < 0 ? -1 : 0;
+    return made < 0 ? -1 : set_owner(to.parent, to.name, given);
 }

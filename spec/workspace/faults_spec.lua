@@ -184,6 +184,21 @@ describe("a journal", function()
   end)
 end)
 
+describe("a commit to a source in which two paths lead to one file", function()
+  it("does not delete it by one of them while the other is to stay", function()
+    local function commit(new)
+      local path = support.tree { name = { x = "1" }, NAME = {} }
+      local script = 'mount --bind "$3/name" "$3/NAME"; "$@"'
+      local argv = { "unshare", "-Urm", "sh", "-ec", script, "sh", support.program }
+      table.move({ script_of(COMMIT), path, support.tree(new) }, 1, 3, #argv + 1, argv)
+      local output = support.output { argv = argv, env = { TMPDIR = support.tmpdir() } }
+      return { output:match "%S+", support.read_tree(path .. "/name") }
+    end
+    assert.same({ "commit_conflict", { x = "1" } }, commit { name = {}, NAME = { x = "1" } })
+    assert.same({ "done", {} }, commit { name = {}, NAME = {} })
+  end)
+end)
+
 describe("a commit to a disk", function()
   local SCRIPT = [[
     mount -t tmpfs -o size=$1 tmpfs "$2"; printf old > "$2/a"
