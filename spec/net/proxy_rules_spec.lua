@@ -70,6 +70,29 @@ describe("the allow-list", function()
     assert.is_false(list:admits(address.parse "10.0.0.1", 443))
   end)
 
+  it("takes 1,024 entries, and gives the first 64 a door, loopback ones before the rest", function()
+    local entries = { [1024] = "127.0.0.1:1" }
+    for index = 1, 1023 do
+      entries[index] = ("h%d.test:1"):format(index)
+    end
+    local list = doors.lay_out(assert(rules.parse(entries)))
+    assert.same({ 65, "127.0.0.1", "h63.test" }, { #list, list[2].wish.host, list[65].wish.host })
+    entries[1025] = "a.test"
+    local _, problem = rules.parse(entries)
+    assert.same({ "too_large", "usage" }, { problem.code, problem.outcome })
+  end)
+
+  it("tries 8 of a name's addresses, the two families in turn", function()
+    local found, sizes = {}, {}
+    for index = 1, 20 do
+      found[index] = address.parse((index <= 10 and "2001:db8::" or "192.0.2.") .. index)
+    end
+    for index, bytes in ipairs(require("cordon.internal.proxy.sockets").in_turn(found)) do
+      sizes[index] = #bytes
+    end
+    assert.same({ 16, 4, 16, 4, 16, 4, 16, 4 }, sizes)
+  end)
+
   it("lays doors out without a clash", function()
     local list =
       doors.lay_out(assert(rules.parse { "a.org", "127.67.0.1:80", "127.0.0.1:61080", "*.b.org" }))
@@ -91,6 +114,14 @@ describe("the proxy's handshakes", function()
     local wish = parse(bytes .. rest)
     return { wish.host, wish.port, wish.forward }
   end
+
+  it("takes a head of 64 KiB, and not a byte more", function()
+    local function head(size)
+      return "CONNECT a:1 HTTP/1.1\r\nA:" .. ("x"):rep(size - 28) .. "\r\n\r\n"
+    end
+    assert.same({ 65536, "a" }, { #head(65536), handshake.http(head(65536)).host })
+    assert.matches("64 KiB", handshake.http(head(65537)).fault)
+  end)
 
   it("gives each fault of a SOCKS5 request its own reply", function()
     for request, code in pairs { ["\2\0\1"] = 7, ["\1\0\9"] = 8, ["\1\0\3\1!\0\80"] = 1 } do

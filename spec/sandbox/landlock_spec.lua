@@ -160,6 +160,16 @@ describe("isolation landlock", function()
     assert.equal("scratch", sh(fill .. "c", { cache = "name", scratch = "2M" }).limit)
   end)
 
+  it("counts what lies in a closed directory, which keeps its mode", function()
+    local script =
+      "mkdir -p a/b; exec 3>a/b/f; chmod 600 a/b; chmod 0 a .; head -c %d /dev/zero >&3"
+    local result = sh(script:format(1000), { scratch = "2M", workspace = support.tmpdir() })
+    assert.equal("exited", result.status)
+    assert.equal("scratch", sh(script:format(3000000), { scratch = "2M" }).limit)
+    local stays = "mkdir -m 0 a; sleep 0.1; until [ $(stat -c %a a) = 0 ]; do :; done"
+    output(sh(stays, { scratch = "1M", timeout = 20 }))
+  end)
+
   it("is suspended with cordon, in every session of its tree", function()
     local marker = sandbox.marker()
     local argv = { "run", "--isolation", "landlock", "--", "setsid", "-w", "sleep", marker }

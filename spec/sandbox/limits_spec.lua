@@ -159,6 +159,20 @@ print(count)]]
     output(sh("head -c 1000000 /dev/zero >a", options))
   end)
 
+  it("take a tree on disk that is deeper than 512 for one past the limit", function()
+    for depth, limit in pairs { [500] = false, [520] = "scratch" } do
+      local options =
+        { workspace = support.tmpdir(), mode = "copy", scratch = "9M", changes = false }
+      assert.equal(limit, sh("mkdir -p " .. ("a/"):rep(depth), options).limit or false)
+    end
+  end)
+
+  it("give a command 256 terminals", function()
+    local script = "import os\nfor count in range(300):\n  try: os.open('/dev/ptmx', os.O_RDWR)\n\z
+      \32 except OSError: break\nprint(count)"
+    assert.equal("256\n", output(python(script, { isolation = "native" })))
+  end)
+
   it("count the scratch space as memory", function()
     assert.equal(
       "memory_limit",

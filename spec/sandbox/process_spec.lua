@@ -44,6 +44,15 @@ for _, isolation in ipairs { "native", "none" } do
       assert.equal("cancelled", process:wait().status)
     end)
 
+    it("starts in a directory of the workspace, or at an absolute one", function()
+      local options =
+        { argv = { "pwd" }, workspace = support.tree { a = {} }, isolation = isolation }
+      for cwd, expected in pairs { a = "./a\n$", ["/usr"] = "^/usr\n$" } do
+        options.cwd = cwd
+        assert.matches(expected, cordon.run(options).stdout)
+      end
+    end)
+
     it("knows each signal by its name", function()
       local process <close> = spawn "exec sleep 40"
       assert.matches("not a signal", select(2, pcall(process.kill, process, "HUP INT")))

@@ -228,7 +228,7 @@ describe("a toolchain's configuration", function()
       '[build]\n[ "build".a ]\n',
     },
     ["a secret on several lines"] = {
-      '[build]\ntoken = """\nCANARY\\"""\n[build]""""\ncredential = [\n  ["CANARY"],\n]\na = [\n[1]]',
+      '[build]\ntoken = """\nCANARY\\"""\n[build]""""\nsecret = [\n["CANARY"]\n]\na = [\n[1]]',
       "[build]\na = [\n[1]]\n",
     },
     ["a user in a URL"] = {

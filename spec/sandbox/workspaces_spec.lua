@@ -55,6 +55,7 @@ describe("a command's workspace", function()
 
       it("exports instead", function()
         local out = support.tmpdir() .. "/out"
+        assert.is_false(run(EDIT, { export = out, timeout = 0 }).exported)
         assert.is_true(run(EDIT, { export = out }).exported)
         assert.same({ added = "new\n", modified = "new\n" }, support.read_tree(out))
         assert.same(BEFORE, support.read_tree(project))

@@ -118,6 +118,7 @@ needs_native.files = {
     ["under isolation native"] = NAMED,
     ["stop a fork at the number"] = PIDS,
     ["share one scratch space"] = TMP,
+    ["256 terminals"] = NAMED,
     ["cap the number of files"] = TMP,
     ["count the scratch space as memory"] = TMP,
   },

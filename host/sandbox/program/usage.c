@@ -177,10 +177,43 @@ int64_t usage_memory(const sandbox *self, int64_t limit) {
     return total;
 }
 
-static bool add_directory(int at, const char *name, int depth, int64_t *bytes) {
+typedef struct walk {
+    const sandbox *sandbox;
+    int64_t bytes;
+} walk;
+
+static bool add_directory(walk *self, int at, const char *name, int depth);
+
+/* Without capabilities, init is shut out of a directory as the command is. It is the owner too, so
+ * it lets itself in for as long as it counts. */
+static bool add_closed_directory(walk *self, int place, int depth) {
+    const int proc = self->sandbox->proc;
+    char handle[32];
+    snprintf(handle, sizeof handle, "self/fd/%d", place);
+    struct stat status;
+    if (fstat(place, &status) < 0)
+        return false;
+    bool is_opened = faccessat(proc, handle, R_OK | X_OK, AT_EACCESS) < 0 &&
+                     fchmodat(proc, handle, status.st_mode | S_IRUSR | S_IXUSR, 0) == 0;
+    bool whole = add_directory(self, place, ".", depth);
+    return (!is_opened || fchmodat(proc, handle, status.st_mode, 0) == 0) && whole;
+}
+
+static bool has_gone(void) {
+    return errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
+}
+
+static bool add_subdirectory(walk *self, int at, const char *name, mode_t mode, int depth) {
+    if ((mode & S_IRUSR) && (mode & S_IXUSR))
+        return add_directory(self, at, name, depth);
+    CD_AUTO_CLOSE int place = openat(at, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return place < 0 ? has_gone() : add_closed_directory(self, place, depth);
+}
+
+static bool add_directory(walk *self, int at, const char *name, int depth) {
     CD_AUTO_CLOSE int fd = openat(at, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
-        return errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
+        return has_gone();
     CD_NAMES(names, fd, 2048);
     bool whole = depth < DEEPEST;
     for (const struct dirent64 *entry; whole && (entry = cd_names_next(&names));) {
@@ -189,13 +222,12 @@ static bool add_directory(int at, const char *name, int depth, int64_t *bytes) {
             continue;
         int64_t size = status.st_blocks * BLOCK;
         if (S_ISDIR(status.st_mode))
-            whole = add_directory(fd, entry->d_name, depth + 1, bytes);
+            whole = add_subdirectory(self, fd, entry->d_name, status.st_mode, depth + 1);
         else if (status.st_nlink > 1)
             size /= (int64_t)status.st_nlink;
-        *bytes += size > LEAST_PER_ENTRY ? size : LEAST_PER_ENTRY;
+        self->bytes += size > LEAST_PER_ENTRY ? size : LEAST_PER_ENTRY;
     }
-    /* ENOENT is a directory that was removed meanwhile. */
-    return whole && (!names.failed || errno == ENOENT);
+    return whole && (!names.failed || has_gone());
 }
 
 static bool is_first_on_device(const sandbox *self, size_t index) {
@@ -208,12 +240,12 @@ static bool is_first_on_device(const sandbox *self, size_t index) {
 }
 
 int64_t usage_disk(const sandbox *self) {
-    int64_t bytes = 0;
+    walk all = {.sandbox = self};
     for (size_t i = 0; i < self->disk_count; i++) {
         if (is_first_on_device(self, i))
-            bytes += nameless_bytes(self, self->disks[i]);
-        if (!add_directory(self->disks[i], ".", 0, &bytes))
+            all.bytes += nameless_bytes(self, self->disks[i]);
+        if (!add_closed_directory(&all, self->disks[i], 0))
             return INT64_MAX;
     }
-    return bytes;
+    return all.bytes;
 }

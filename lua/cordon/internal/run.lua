@@ -84,6 +84,8 @@ local function complete(result, options)
   if options.commit then
     result.committed = result.committed or false
     result.held_back = result.held_back or empty_list()
+  elseif options.export then
+    result.exported = result.exported or false
   end
   return result
 end
@@ -125,8 +127,8 @@ local function see_through(child, attendant, options)
     problem = require("cordon.internal.sandbox.results").deliver(child, options, result)
   end
   if problem then
+    result.committed, result.exported = nil, nil
     problem.result = complete(result, options)
-    problem.result.committed = options.commit and false
     return nil, problem
   end
   return complete(result, options)

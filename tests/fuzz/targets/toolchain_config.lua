@@ -9,9 +9,8 @@ local WANTED = { source = true, registries = true }
 local function try(bytes)
   local kept = redact(bytes, WANTED)
   assert(#kept <= #bytes + 1, "it grew")
-  assert(
-    not redact("[registries]\ntoken = '''\n" .. bytes:gsub("'", "") .. "CANARY'''", WANTED):find "CANARY"
-  )
+  local secret = "[registries]\ntoken = '''\n" .. bytes:gsub("'", "") .. "CANARY'''"
+  assert(not redact(secret, WANTED):find "CANARY", "a secret stayed")
   if not bytes:find "#" then
     kit.same(kept, redact(kept, WANTED), "a second rewriting")
   end

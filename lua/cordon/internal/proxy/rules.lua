@@ -58,7 +58,7 @@ end
 ---@return cordon.internal.Rules?, cordon.Error?
 function rules.parse(list, any_host)
   if #list > MOST then
-    return nil, errors.new("too_large", ("--allow-host takes at most %d entries"):format(MOST))
+    return nil, errors.new("too_large", "--allow-host takes at most 1,024 entries")
   end
   local self = setmetatable({ exact = {}, listed = {} }, Rules)
   for _, text in ipairs(list) do

@@ -21,8 +21,9 @@ local OFFLINE = { npm_config_offline = "true", UV_OFFLINE = "1" }
 --- The cache's directory, made if need be. Its parent is private, whatever a sandbox does to it.
 ---@param name string
 ---@param owner? { uid: integer, gid: integer }
+---@param suffix? string which no name can hold
 ---@return string?, cordon.Error?
-function cache.open(name, owner)
+function cache.open(name, owner, suffix)
   if #name > 128 or not name:find "^[A-Za-z0-9][A-Za-z0-9._-]*$" then
     local message = ("--cache: '%s' is not a name"):format(name:sub(1, 200))
     return nil, errors.new("invalid", message, "use up to 128 letters, digits, '.', '_' and '-'")
@@ -34,7 +35,7 @@ function cache.open(name, owner)
   if not path then
     return nil, problem
   end
-  path = path .. "/" .. name
+  path = path .. "/" .. name .. (suffix or "")
   problem = select(2, fs.mkdir(path, { parents = true, mode = "700" }))
     or select(2, fs.chmod(path, "700"))
     or owner and select(2, require("cordon.core.workspace").give(path, owner.uid, owner.gid))
@@ -46,7 +47,7 @@ end
 ---@param name string
 ---@return string?, cordon.Error?
 function cache.open_for_caller(name)
-  return cache.open(require("cordon.core.runtime").uid == 0 and name .. ".root" or name)
+  return cache.open(name, nil, require("cordon.core.runtime").uid == 0 and "+root" or nil)
 end
 
 --- Tells tools where the cache is, and that it is all they have when there is no network.

@@ -101,7 +101,11 @@ end
 function command.describe(plan, resolved, settings, at)
   plan:add("program", resolved.program)
   plan:add("search", resolved.search)
-  plan:add("directory", settings.cwd and at.workspace .. "/" .. settings.cwd or at.workspace)
+  local cwd = settings.cwd
+  plan:add(
+    "directory",
+    cwd and (cwd:byte() == 47 and cwd or at.workspace .. "/" .. cwd) or at.workspace
+  )
   for _, argument in ipairs(resolved.argv) do
     plan:add("argument", argument)
   end

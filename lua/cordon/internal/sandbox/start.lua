@@ -33,7 +33,7 @@ local HINTS = {
   cannot_lend = "run cordon as the directory's owner, or use a workspace with --commit",
 }
 
-local FEW_DESCRIPTORS = "raise the limit on open files: ulimit -n 1024"
+local INTERNAL_WORDS = { cannot_lend = true, needs_copy = true, needs_disk = true }
 
 local swept = false
 
@@ -133,8 +133,8 @@ local function launch(process, isolation, settings, deadline, ends)
     end
     process.channel:close()
     if not (isolation.adapt and isolation.adapt(message, process.site)) then
-      local hint = message.text:find "Too many open files$" and FEW_DESCRIPTORS
-      return nil, errors.new(message.word, message.text, hint or HINTS[message.word])
+      local code = INTERNAL_WORDS[message.word] and "sandbox_failed" or message.word
+      return nil, errors.new(code, message.text, HINTS[message.word])
     end
   end
 end
