@@ -233,6 +233,20 @@ describe("MCP over HTTP", function()
     assert.equal("server_exited", select(2, call(session, "end")).code)
   end)
 
+  it("trusts the user's authority for an HTTPS proxy too", function()
+    local certificates = servers.certificates()
+    local proxy = servers.start('send(401, "")', certificates)
+    support.setenv("http_proxy", proxy.url)
+    support.setenv("no_proxy", "other.invalid")
+    local function list()
+      return select(2, require("cordon.mcp").list { url = "http://server.invalid/mcp" }).code
+    end
+    assert.equal("bad_certificate", list())
+    support.setenv("CURL_CA_BUNDLE", certificates .. "/ca.pem")
+    assert.equal("unauthorized", list())
+    assert.equal("http://server.invalid/mcp", proxy:seen()[1].url)
+  end)
+
   it("takes the headers to no other origin", function()
     assert(call(assert(connect "moved"), "a"))
     assert.matches("a redirect to http://localhost", select(2, connect "away").message)

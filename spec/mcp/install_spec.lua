@@ -158,6 +158,13 @@ describe("cordon mcp install", function()
     assert.same({}, installed("--write", project).grants)
   end)
 
+  it("refuses a pipe for a file that the entry would name", function()
+    configure {}
+    local pipe = project .. "/pipe"
+    support.output { "mkfifo", pipe }
+    assert.matches("^cordon: %-%-key .* must be a regular file", install("--key", pipe).stderr)
+  end)
+
   it("writes nothing when the server does not start", function()
     support.write(file, '{"servers": {"notes": {"command": "false"}}}')
     assert.equal(3, install("--yes", "--write-config").code)

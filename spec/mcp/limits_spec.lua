@@ -25,6 +25,29 @@ describe("the limit", function()
     assert.equal("protocol_error", select(2, server:call("act", { rounds = 64 })).code)
   end)
 
+  it("on a wrapper's waiting requests, and on a batch, is 10000", function()
+    local stage, batch = Stage.puppet("--timeout=50"), {}
+    for id = 1, 10001 do
+      batch[id] = { jsonrpc = "2.0", id = id, method = "ping" }
+    end
+    stage:send(json.encode(batch))
+    assert.matches("a batch may have 10000", stage:receive().error.message)
+    local last = table.remove(batch)
+    stage:send(json.encode(batch))
+    stage:send(last)
+    local reply = stage:receive()
+    assert.same({ 10001, "busy" }, { reply.id, reply.error.data.cordon })
+  end)
+
+  it("on a token file is 64 KiB", function()
+    local function load(size)
+      local file = support.write(support.tmpdir() .. "/token", ("t"):rep(size))
+      return require("cordon.internal.mcp.server").describe { url = "http://a.invalid", token_file = file }
+    end
+    assert.equal(#"Authorization: Bearer " + 65536, #assert(load(65536)).headers[1])
+    assert.equal("too_large", select(2, load(65537)).code)
+  end)
+
   it("on variables in a value of a configuration is 100", function()
     local function load(text)
       local entry = { command = "a", args = { text } }

@@ -255,7 +255,7 @@ function Client:list()
     instructions_approved = judgement.instructions_approved,
     key = self.trust.key and self.trust.key.fingerprint,
     tools = tools,
-    approve_command = require("cordon.internal.mcp.words").approve_command(self.server),
+    approve_command = require "cordon.internal.mcp.approve_command"(self.server),
   })
 end
 

@@ -131,7 +131,7 @@ local function build(options, given)
     argv = options.argv,
     cwd = options.cwd and assert(fs.absolute(options.cwd)),
     url = options.url,
-    provider = options.provider or options.url or require("cordon.internal.mcp.words").join(
+    provider = options.provider or options.url or require("cordon.internal.quote").line(
       options.argv
     ),
     trust = assert(trust_of(options)),

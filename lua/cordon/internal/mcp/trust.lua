@@ -47,7 +47,7 @@ local ALLOWED = { signed = true, approved = true, unchecked = true }
 local APPROVABLE = { signed = true, approved = true, unapproved = true, changed = true }
 
 local function forget_command(name)
-  return require("cordon.internal.mcp.words").join { "cordon", "mcp", "forget", name }
+  return require("cordon.internal.quote").line { "cordon", "mcp", "forget", name }
 end
 
 local function check_key(self, data)
@@ -268,7 +268,7 @@ function Trust:refusal(verdict)
     message = message .. ":\n" .. definition.excerpt(verdict.diff)
   end
   if APPROVABLE[verdict.status] then
-    hint = "review it with: " .. require("cordon.internal.mcp.words").approve_command(self.server)
+    hint = "review it with: " .. require "cordon.internal.mcp.approve_command"(self.server)
   elseif verdict.status == "unsigned" and not self.key then
     hint = "name the provider's key with --key or --key-url"
   end

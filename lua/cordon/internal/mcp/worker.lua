@@ -84,7 +84,7 @@ local function code_advice(server)
   elseif fs.contains(directory, fs.realpath(fs.home() or "/") or "/") then
     return nil
   end
-  local flag = require("cordon.internal.mcp.words").join { "--read", directory }
+  local flag = require("cordon.internal.quote").line { "--read", directory }
   return ("the server sees its script but not the files around it; %s shows it all of them"):format(
     flag
   )

@@ -115,12 +115,24 @@ local function plan(entry, given, result, program)
   return options
 end
 
+-- These go into the entry by name, and a pipe would be gone when the client starts it.
+local function check_files(given)
+  for _, name in ipairs { "config", "token_file", "key" } do
+    local found = given[name] and not given[name]:find "\0" and fs.stat(given[name])
+    if found and found.kind ~= "file" then
+      local message = "--%s %s must be a regular file, since the entry will name it"
+      error(errors.usage("invalid", message:format(name:gsub("_", "-"), given[name])), 0)
+    end
+  end
+end
+
 local function run(options)
   local given = require("cordon.internal.mcp.inputs").options(options)
   given.sandbox = options.sandbox or require("cordon.task").context().sandbox or {}
   if not given.config or given.argv or given.url then
     return nil, errors.usage("invalid", "mcp install takes --config FILE and --server NAME")
   end
+  check_files(given)
   local entry = config.load(given.config, given.server)
   local result =
     { entry = entry.written, already_wrapped = config.is_wrapped(entry), written = false }
@@ -134,7 +146,7 @@ local function run(options)
     result.backup, result.written = save(given.config, entry, result.entry), true
   end
   result.notes = json.array(result.notes)
-  result.approve_command = require("cordon.internal.mcp.words").join {
+  result.approve_command = require("cordon.internal.quote").line {
     "cordon",
     "mcp",
     "approve",

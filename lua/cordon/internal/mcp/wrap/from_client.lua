@@ -110,6 +110,9 @@ end
 
 -- The members go on one by one, so that each meets the gate, and a server needs no batches.
 local function take_batch(relay, members)
+  if #members > MOST_WAITING then
+    return invalid(relay, nil, ("a batch may have %d messages"):format(MOST_WAITING))
+  end
   local batch = { open = #members }
   for _, member in ipairs(members) do
     take(relay, member, rpc.kind(member), nil, batch)

@@ -56,7 +56,7 @@ local function say_once(self, subject, text)
 end
 
 local function how_to_approve(self)
-  return "review it with: " .. require("cordon.internal.mcp.words").approve_command(self.server)
+  return "review it with: " .. require "cordon.internal.mcp.approve_command"(self.server)
 end
 
 -- One notice for all of them: a new server has dozens that are merely unapproved.

@@ -1,34 +1,8 @@
--- Writes commands as a shell reads them: a provider's name, and the command that approves it.
+-- Writes the command that approves a server, as a shell reads it.
 
 local inputs = require "cordon.internal.mcp.inputs"
 
-local words = {}
-
 local SECRETS = { "KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CRED", "COOKIE", "://.*@" }
-
-local function escape(byte)
-  return ("\\x%02x"):format(byte:byte())
-end
-
-local function quote(word)
-  if word:find "^[%w@%%+=:,./_-]+$" then
-    return word
-  elseif utf8.len(word) and not word:find "%c" then
-    return "'" .. word:gsub("'", "'\\''") .. "'"
-  end
-  return "$'" .. word:gsub("[%c'\\\128-\255]", escape) .. "'"
-end
-
---- One line of UTF-8, and a different one for each different list.
----@param list string[]
----@return string
-function words.join(list)
-  local quoted = {}
-  for index, word in ipairs(list) do
-    quoted[index] = quote(word)
-  end
-  return table.concat(quoted, " ")
-end
 
 -- Hints end up in logs, so a value that looks like a secret is left for the user to supply.
 local function shown(name, value)
@@ -72,7 +46,7 @@ end
 --- The command that reviews and approves this server's tools.
 ---@param server cordon.mcp.Server
 ---@return string
-function words.approve_command(server)
+return function(server)
   local list, given = { "cordon", "mcp", "approve" }, server.given
   add_flags(list, inputs.server, given)
   add_flags(list, require "cordon.internal.sandbox.inputs", given.sandbox)
@@ -81,7 +55,5 @@ function words.approve_command(server)
     list[#list + 1] = "--"
     table.move(given.argv, 1, #given.argv, #list + 1, list)
   end
-  return words.join(list)
+  return require("cordon.internal.quote").line(list)
 end
-
-return words
