@@ -18,6 +18,7 @@ local HANDLER = [[
   const greeting = result({ protocolVersion: path.startsWith("2") ? path : "2024-11-05", capabilities: {} });
   const marked = (type) => ({ type: "object", properties: { a: { properties: { b: { type, "x-mcp-header": "B" } } } } });
   if (path === "moved") return send(307, "", { location: "/2025-11-25" });
+  if (path.startsWith("via/")) return send(308, "", { location: path.slice(3) });
   if (path === "away") return send(307, "", { location: `http://localhost:${req.socket.localPort}/2025-11-25` });
   if (path === "locked") return send(401, failure(-32001, "no token"));
   if (path === "page") return send(200, "<html>", { "content-type": "text/html" });
@@ -245,6 +246,11 @@ describe("MCP over HTTP", function()
     support.setenv("CURL_CA_BUNDLE", certificates .. "/ca.pem")
     assert.equal("unauthorized", list())
     assert.equal("http://server.invalid/mcp", proxy:seen()[1].url)
+  end)
+
+  it("follows three redirects, and no more", function()
+    assert(connect "via/via/via/2025-11-25")
+    assert.matches("HTTP 308", select(2, connect "via/via/via/via/2025-11-25").message)
   end)
 
   it("takes the headers to no other origin", function()

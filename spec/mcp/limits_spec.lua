@@ -48,6 +48,20 @@ describe("the limit", function()
     assert.equal("too_large", select(2, load(65537)).code)
   end)
 
+  it("on an envFile is 1 MiB", function()
+    local read = require("cordon.internal.mcp.config.env_file").read
+    local path = support.tmpdir() .. "/env"
+    assert.equal((1 << 20) - 2, #assert(read(support.write(path, "A=" .. ("a"):rep((1 << 20) - 2)))).A)
+    assert.equal("too_large", select(2, read(support.write(path, ("#"):rep((1 << 20) + 1)))).code)
+  end)
+
+  it("on the stderr that a wrapper passes on unasked is --max-output", function()
+    local script = "head -c 5000 /dev/zero | tr '\\0' '~' >&2; exec cat >/dev/null"
+    local stage = Stage.start { "--max-output=1000", "--", "sh", "-c", script }
+    stage.process:expect "is dropped until the next message"
+    assert.equal(1000, select(2, stage:finish().stderr:gsub("~", "")))
+  end)
+
   it("on variables in a value of a configuration is 100", function()
     local function load(text)
       local entry = { command = "a", args = { text } }

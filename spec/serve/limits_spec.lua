@@ -9,6 +9,24 @@ local RECIPES = {
     local cordon = require "cordon"
     local function run() cordon.task.sleep(50) return {} end
     return cordon.recipe { summary = "Wait", run = run }]],
+  ["count.lua"] = [[
+    local cordon, inside, most = require "cordon", 0, 0
+    return cordon.recipe { summary = "Count the calls at once", sandbox = {}, run = function()
+      inside = inside + 1
+      most = math.max(most, inside)
+      repeat cordon.task.sleep(0.1) until most > 1
+      inside = inside - 1
+      return { most = most }
+    end }]],
+  ["babble.lua"] = [[
+    local cordon = require "cordon"
+    return cordon.recipe { summary = "Say 200 times 64 KiB", run = function()
+      for number = 1, 200 do
+        cordon.report.notice(("%4d"):format(number):rep(16384))
+        if number > 40 then cordon.task.yield() end
+      end
+      return {}
+    end }]],
   ["fill.lua"] = [[
     return require("cordon").recipe {
       summary = "Give JSON of this many bytes",
@@ -120,6 +138,59 @@ describe("a server's limit", function()
       assert.is_true(refresh().ok)
     end)
   end
+
+  it("on a query, a path, links and UTF-16 admits exactly that much", function()
+    local files = { a = "text\n", link1 = support.link "a" }
+    for count = 2, 41 do
+      files["link" .. count] = support.link("link" .. count - 1)
+    end
+    local workspace = support.tree(files)
+    local _ <close>, server = start_here { workspace = workspace }
+    for _, case in ipairs {
+      { "search", "query", ("q"):rep(16384), ("q"):rep(16385), "too_large" },
+      { "read", "path", ("./"):rep(2047) .. "/a", ("./"):rep(2048) .. "a", "too_large" },
+      { "read", "path", "link40", "link41", "symlink" },
+    } do
+      assert.is_nil(server:call(case[1], { [case[2]] = case[3] }).error)
+      assert.equal(case[5], server:call(case[1], { [case[2]] = case[4] }).error.code)
+    end
+    local wide = "\xFF\xFE" .. ("\n\0"):rep((8 << 20) - 1)
+    support.write(workspace .. "/wide", wide)
+    assert.equal("\n", server:call("read", { path = "wide", end_line = 1 }).text)
+    support.write(workspace .. "/wide", wide .. "\n\0")
+    assert.matches("limit of 16 MiB", server:call("read", { path = "wide" }).error.message)
+  end)
+
+  it("on a search's time is an error", function()
+    local _ <close> = lower("search_seconds", 0)
+    local _ <close>, server = start_here { workspace = support.tree { a = "a" } }
+    assert.equal("timeout", server:call("search", { query = "a" }).error.code)
+  end)
+
+  it("on recipes that hold sandboxes makes the others wait", function()
+    local _ <close> = lower("commands", 2)
+    local recipes = { support.tree(RECIPES) .. "/count.lua" }
+    local _ <close>, server = start_here { workspace = support.tmpdir(), recipes = recipes }
+    local most = cordon.task.map({ 1, 2, 3, 4 }, function()
+      return server:call("count").most
+    end, { jobs = 4 })
+    assert.equal(2, math.max(table.unpack(most)))
+  end)
+
+  it("on unread notifications drops some whole, and never the result", function()
+    local recipes = { support.tree(RECIPES) .. "/babble.lua" }
+    local _ <close>, server = start_here { workspace = support.tmpdir(), recipes = recipes }
+    local meta = { ["io.modelcontextprotocol/logLevel"] = "info" }
+    local reply = server:post(scene.stateless("tools/call", { name = "babble", _meta = meta }))
+    assert.is_false(table.remove(reply.messages).result.isError)
+    local last = 0
+    for _, message in ipairs(reply.messages) do
+      local number = tonumber(message.params.data:sub(1, 4))
+      assert.is_true(number > last and message.params.data == ("%4d"):format(number):rep(16384))
+      last = number
+    end
+    assert.is_true(#reply.messages >= 16 and #reply.messages < 200)
+  end)
 
   it("on the changes that are listed still counts them all", function()
     local _ <close> = lower("changes", 2)

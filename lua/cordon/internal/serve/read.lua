@@ -23,8 +23,11 @@ end
 local function as_text(file, path)
   local first, problem = file:read(CHUNK)
   if first and encoding.detect(first) ~= "UTF-8" then
-    local rest, failure = file:read_all { limit = WIDE_BYTES }
-    if rest then
+    local rest, failure = file:read_all { limit = WIDE_BYTES - #first }
+    if errors.is(failure, "output_limit") then
+      local message = "%s is not UTF-8, and is over the limit of %d MiB for such a file"
+      failure = errors.new("too_large", message:format(path, WIDE_BYTES >> 20))
+    elseif rest then
       first, failure = encoding.to_utf8(first .. rest, path)
     end
     file, problem = stream.from_string "", failure
