@@ -42,7 +42,10 @@ describe("the limit", function()
   it("on a token file is 64 KiB", function()
     local function load(size)
       local file = support.write(support.tmpdir() .. "/token", ("t"):rep(size))
-      return require("cordon.internal.mcp.server").describe { url = "http://a.invalid", token_file = file }
+      return require("cordon.internal.mcp.server").describe {
+        url = "http://a.invalid",
+        token_file = file,
+      }
     end
     assert.equal(#"Authorization: Bearer " + 65536, #assert(load(65536)).headers[1])
     assert.equal("too_large", select(2, load(65537)).code)
@@ -51,7 +54,10 @@ describe("the limit", function()
   it("on an envFile is 1 MiB", function()
     local read = require("cordon.internal.mcp.config.env_file").read
     local path = support.tmpdir() .. "/env"
-    assert.equal((1 << 20) - 2, #assert(read(support.write(path, "A=" .. ("a"):rep((1 << 20) - 2)))).A)
+    assert.equal(
+      (1 << 20) - 2,
+      #assert(read(support.write(path, "A=" .. ("a"):rep((1 << 20) - 2)))).A
+    )
     assert.equal("too_large", select(2, read(support.write(path, ("#"):rep((1 << 20) + 1)))).code)
   end)
 

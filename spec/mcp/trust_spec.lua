@@ -119,7 +119,8 @@ describe("approval", function()
   end)
 
   it("is stored under a spelling of the command that stays the same", function()
-    local server = require("cordon.internal.mcp.server").describe { argv = { "a", "b c", "\n\1\255" } }
+    local server =
+      require("cordon.internal.mcp.server").describe { argv = { "a", "b c", "\n\1\255" } }
     assert.equal([[a 'b c' $'\n\x01\xff']], assert(server).provider)
   end)
 
