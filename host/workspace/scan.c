@@ -41,7 +41,6 @@ typedef struct scanner {
     cd_buffer pending;  /* directory */
     cd_buffer orphans;  /* orphan */
     cd_buffer shadowed; /* the likeness of each source file that the layer hides */
-    cd_buffer staying;  /* the identity of each source entry that the layer has too */
     directory here;
     int layer_fd, source_fd;
     /* The entry being compared. */
@@ -60,10 +59,6 @@ static const char *path_as(scanner *self, cd_node node) {
 /* What survives a rename through overlayfs. */
 static uint64_t likeness_of(const struct stat *status) {
     return (uint64_t)cd_nanoseconds(status->st_mtim) * 31 + (uint64_t)status->st_size;
-}
-
-static uint64_t identity_of(uint64_t inode, int64_t changed) {
-    return inode * 0x9e3779b97f4a7c15U + (uint64_t)changed;
 }
 
 static bool host_changed(const cd_scan *scan, const char *path, const struct stat *status) {
@@ -197,19 +192,6 @@ static bool is_untouched(scanner *self, cd_node before, cd_node after) {
     return trusted || before != after || entry_changed_on_host(self);
 }
 
-static bool remember_source(scanner *self, cd_node before, cd_node after) {
-    const struct stat *theirs = &self->theirs;
-    uint64_t likeness = likeness_of(theirs);
-    uint64_t identity = identity_of(theirs->st_ino, cd_nanoseconds(theirs->st_ctim));
-    if (before == CD_NODE_FILE && !self->scan->is_copy)
-        cd_buffer_append(&self->shadowed, &likeness, sizeof likeness);
-    bool is_directory = before == CD_NODE_DIRECTORY;
-    if (before && after && is_directory == (after == CD_NODE_DIRECTORY) &&
-        (is_directory || theirs->st_nlink == 1))
-        cd_buffer_append(&self->staying, &identity, sizeof identity);
-    return !self->shadowed.failed && !self->staying.failed;
-}
-
 static int compare(scanner *self) {
     cd_node before = cd_node_of(&self->theirs), after = cd_node_of(&self->ours);
     bool is_whiteout = S_ISCHR(self->ours.st_mode) && self->ours.st_rdev == 0;
@@ -217,8 +199,11 @@ static int compare(scanner *self) {
         return 0;
     if (after == CD_NODE_SPECIAL)
         after = CD_NODE_NONE;
-    if (!remember_source(self, before, after))
-        return cd_fail_memory(self->error);
+    if (before == CD_NODE_FILE && !self->scan->is_copy) {
+        uint64_t likeness = likeness_of(&self->theirs);
+        if (!cd_buffer_append(&self->shadowed, &likeness, sizeof likeness))
+            return cd_fail_memory(self->error);
+    }
 
     if (after == CD_NODE_DIRECTORY && before == after && self->length > CD_CHANGE_PATH_LIMIT)
         return emit(self, (cd_change){.before = before, .after = after});
@@ -246,8 +231,9 @@ static int compare(scanner *self) {
                       });
 }
 
-/* Compares each name in `fd`. Those in both directories are left to the pass over the layer. */
-static int compare_names(scanner *self, int fd) {
+/* Compares each name in `fd`. Those in both directories are left to the pass over the layer, and
+ * counted in `*shared`. Without `compares`, the counting is all. */
+static int compare_names(scanner *self, int fd, bool compares, size_t *shared) {
     size_t start = strlen(self->here.path);
     memcpy(self->path, self->here.path, start);
     self->name = self->path + start;
@@ -258,14 +244,57 @@ static int compare_names(scanner *self, int fd) {
         self->length = (size_t)(stpcpy(self->path + start, entry->d_name) - self->path);
         if (cd_look(self->layer_fd, self->name, &self->ours) < 0)
             return cd_fail_work(self->error, "examine", self->path);
-        if (fd == self->source_fd && self->ours.st_mode)
+        bool is_done = fd != self->layer_fd && self->ours.st_mode;
+        *shared += is_done;
+        if (is_done || !compares)
             continue;
         if (cd_look(self->source_fd, self->name, &self->theirs) < 0)
             return cd_fail_work(self->error, "examine", self->path);
+        *shared += self->ours.st_mode && self->theirs.st_mode;
         if (compare(self) < 0)
             return -1;
     }
     return names.failed ? cd_fail_work(self->error, "list", self->here.path) : 0;
+}
+
+/* Counts the deletions among the changes from byte `from` on, and can make each a conflict. */
+static size_t count_deletions(const cd_scan *scan, size_t from, bool refuse) {
+    size_t count = 0;
+    for (; from < scan->changes.length; from += sizeof(cd_change)) {
+        cd_change *change = (cd_change *)(scan->changes.data + from);
+        count += !change->after;
+        change->conflict |= refuse && !change->after;
+    }
+    return count;
+}
+
+/* A source that ignores letter case answers to names that it does not list. After `mv a A` it seems
+ * to have `A` already, and deleting `a` would take that too. */
+static int compare_directories(scanner *self) {
+    cd_scan *scan = self->scan;
+    size_t first_change = scan->changes.length, first_pending = self->pending.length;
+    size_t answered = 0, listed = 0;
+    if (self->layer_fd >= 0 && compare_names(self, self->layer_fd, true, &answered) < 0)
+        return -1;
+    bool complete = self->here.complete;
+    size_t deletions = count_deletions(scan, first_change, false);
+    if (self->source_fd < 0 || !(complete || (deletions > 0 && answered > deletions)))
+        return 0;
+    CD_AUTO_CLOSE int source = openat(self->source_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (source < 0)
+        return complete || errno != EACCES
+                   ? cd_fail_work(self->error, "open the directory", self->here.path)
+                   : 0;
+    if (compare_names(self, source, complete, &listed) < 0)
+        return -1;
+    if (answered <= listed)
+        return 0;
+    count_deletions(scan, first_change, true);
+    for (size_t at = first_pending; at < self->pending.length; at += sizeof(directory)) {
+        directory *below = (directory *)(self->pending.data + at);
+        below->moved |= !below->in_layer;
+    }
+    return 0;
 }
 
 static int visit(scanner *self) {
@@ -282,17 +311,14 @@ static int visit(scanner *self) {
     CD_AUTO_CLOSE int source = -1;
     if (here->in_source) {
         struct stat status;
-        source =
-            cd_open_beneath(scan->source, here->path, length, here->complete ? O_RDONLY : O_PATH);
+        source = cd_open_beneath(scan->source, here->path, length, O_PATH);
         if (source < 0 || fstat(source, &status) < 0)
             return cd_fail_work(self->error, "open the directory", here->path);
         here->stirred = host_changed(scan, here->path, &status);
     }
     self->layer_fd = layer;
     self->source_fd = source;
-    if (layer >= 0 && compare_names(self, layer) < 0)
-        return -1;
-    return source >= 0 && here->complete ? compare_names(self, source) : 0;
+    return compare_directories(self);
 }
 
 static int by_value(const void *left, const void *right) {
@@ -304,40 +330,18 @@ static int by_path(const void *left, const void *right) {
     return strcmp(((const cd_change *)left)->path, ((const cd_change *)right)->path);
 }
 
-static void sort_values(cd_buffer *values) {
-    if (values->length)
-        qsort(values->data, values->length / sizeof(uint64_t), sizeof(uint64_t), by_value);
-}
-
-static bool has_value(const cd_buffer *sorted, uint64_t value) {
-    return sorted->length &&
-           bsearch(&value, sorted->data, sorted->length / sizeof value, sizeof value, by_value);
-}
-
 static void judge_orphans(scanner *self) {
     const orphan *orphans = (const orphan *)self->orphans.data;
     cd_change *changes = (cd_change *)self->scan->changes.data;
+    size_t count = self->shadowed.length / sizeof(uint64_t);
     if (!orphans)
         return;
-    sort_values(&self->shadowed);
+    if (count)
+        qsort(self->shadowed.data, count, sizeof(uint64_t), by_value);
     for (size_t i = 0; i < self->orphans.length / sizeof *orphans; i++)
-        changes[orphans[i].change].conflict = !has_value(&self->shadowed, orphans[i].likeness);
-}
-
-/* Where the source ignores letter case, or through a bind mount, two paths lead to one entry. After
- * `mv a A` the source seems to have `A` already, and deleting `a` would take that too. */
-static void judge_aliases(scanner *self) {
-    cd_change *changes = (cd_change *)self->scan->changes.data;
-    bool sorted = false;
-    for (size_t i = 0; i < self->scan->changes.length / sizeof *changes; i++) {
-        cd_change *change = &changes[i];
-        if (change->after)
-            continue;
-        if (!sorted)
-            sort_values(&self->staying);
-        sorted = true;
-        change->conflict |= has_value(&self->staying, identity_of(change->inode, change->changed));
-    }
+        changes[orphans[i].change].conflict =
+            !count ||
+            !bsearch(&orphans[i].likeness, self->shadowed.data, count, sizeof(uint64_t), by_value);
 }
 
 static int visit_all(scanner *self) {
@@ -362,21 +366,19 @@ int cd_scan_run(cd_scan *scan, cd_error *error) {
     if (!cd_ledger_index(&scan->baseline) || !cd_ledger_index(&scan->landed))
         return cd_fail_memory(error);
 
-    scanner self = {scan, error, .pending = empty, .orphans = empty, .shadowed = empty, .staying = empty};
+    scanner self = {scan, error, .pending = empty, .orphans = empty, .shadowed = empty};
     /* On tmpfs a write through a shared mapping can leave the file's times as they were. */
     struct statfs system;
     self.trust_stamps = fstatfs(scan->layer->root, &system) == 0 && system.f_type != TMPFS_MAGIC;
     int status = visit_all(&self);
     if (status == 0 && scan->changes.length) {
         judge_orphans(&self);
-        judge_aliases(&self);
         qsort(scan->changes.data, scan->changes.length / sizeof(cd_change), sizeof(cd_change),
               by_path);
     }
     cd_buffer_free(&self.pending);
     cd_buffer_free(&self.orphans);
     cd_buffer_free(&self.shadowed);
-    cd_buffer_free(&self.staying);
     return status;
 }
 

@@ -165,7 +165,6 @@ needs_native.files = {
   ["spec/workspace/faults"] = {
     ["a journal in use"] = OVERLAY,
     ["a disk that fills up"] = MOUNTS,
-    ["two paths lead to one file"] = MOUNTS,
   },
   ["spec/workspace/protect"] = { ["a commit holds back"] = OVERLAY, ["in mode cow"] = OVERLAY },
   ["tests/faults/allocation"] = { ["under isolation native"] = NAMED },

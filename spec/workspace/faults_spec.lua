@@ -184,18 +184,33 @@ describe("a journal", function()
   end)
 end)
 
-describe("a commit to a source in which two paths lead to one file", function()
-  it("does not delete it by one of them while the other is to stay", function()
-    local function commit(new)
-      local path = support.tree { name = { x = "1" }, NAME = {} }
-      local script = 'mount --bind "$3/name" "$3/NAME"; "$@"'
-      local argv = { "unshare", "-Urm", "sh", "-ec", script, "sh", support.program }
-      table.move({ script_of(COMMIT), path, support.tree(new) }, 1, 3, #argv + 1, argv)
-      local output = support.output { argv = argv, env = { TMPDIR = support.tmpdir() } }
-      return { output:match "%S+", support.read_tree(path .. "/name") }
-    end
-    assert.same({ "commit_conflict", { x = "1" } }, commit { name = {}, NAME = { x = "1" } })
-    assert.same({ "done", {} }, commit { name = {}, NAME = {} })
+describe("a commit to a source that ignores letter case", function()
+  -- A directory with the sticky bit answers to any spelling of a name in lower case.
+  local IGNORE_CASE = [[
+    #include <ctype.h>
+    #include <dlfcn.h>
+    #include <sys/stat.h>
+    int fstatat(int fd, const char *name, struct stat *status, int flags) {
+      int (*real)(int, const char *, struct stat *, int) = dlsym(RTLD_NEXT, "fstatat");
+      char folded[256] = "";
+      if (fd < 0 || fstat(fd, status) || !(status->st_mode & S_ISVTX))
+        return real(fd, name, status, flags);
+      for (int i = 0; name[i] && i < 255; i++) folded[i] = tolower(name[i]);
+      return real(fd, folded, status, flags);
+    }]]
+
+  local function commit(new)
+    local path = support.tree { name = "1", other = "" }
+    support.chmod(path, "1700")
+    local env = { LD_PRELOAD = support.compile(IGNORE_CASE, { "-shared", "-fPIC" }) }
+    env.ASAN_OPTIONS, env.TMPDIR = "verify_asan_link_order=0", support.tmpdir()
+    local output = support.output { support.program, script_of(COMMIT), path, support.tree(new), env = env }
+    return { output:match "%S+", support.read_tree(path) }
+  end
+
+  it("does not take a change of case for a deletion alone", function()
+    assert.same({ "commit_conflict", { name = "1", other = "" } }, commit { NAME = "longer", other = "" })
+    assert.same({ "done", { moved = "longer", other = "" } }, commit { moved = "longer", other = "" })
   end)
 end)
 

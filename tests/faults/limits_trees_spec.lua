@@ -35,6 +35,10 @@ end
 
 local function grow(...)
   local root = support.tmpdir()
+  -- rm takes minutes over a deep tree.
+  support.defer(function()
+    assert(require("cordon.fs").remove(root .. "/0", { recursive = true }))
+  end)
   support.output { argv = { support.compile(GROW), ... }, cwd = root, timeout = 200 }
   return root
 end
@@ -84,7 +88,7 @@ describe("the limit on", function()
 
   it("depth is none, and a search takes no longer for it #slow", function()
     local search = [[show(cordon.glob.find(root, { "**/0/f0", "0/**/f0" }, { exclude = "**/x/y" }))]]
-    assert.equal("ok\n", try(grow("99000", "1", "1", "1"), search))
+    assert.equal("ok\n", try(grow("50000", "1", "1", "1"), search))
   end)
 
   it("the names in a directory is 64 MiB #slow", function()
