@@ -4,6 +4,7 @@ local arguments = require "cordon.internal.fs.arguments"
 local core = require "cordon.core.fs"
 local errors = require "cordon.errors"
 local check = require("cordon.internal.options").check
+local check_string = require("cordon.internal.options").check_string
 
 ---@class cordon.Stat
 ---@field kind "file"|"directory"|"symlink"|"fifo"|"socket"|"character_device"|"block_device"
@@ -65,12 +66,6 @@ local function with_mode(options, mode)
   return copy
 end
 
-local function check_bytes(bytes)
-  if type(bytes) ~= "string" then
-    error("the contents must be a string, not " .. type(bytes), 3)
-  end
-end
-
 --- The whole of a regular file.
 ---@param path string
 ---@param options? { limit?: number|string, beneath?: cordon.Beneath }
@@ -88,7 +83,7 @@ end
 ---@return true?, cordon.Error?
 function fs.write(path, bytes, options)
   arguments.path(path)
-  check_bytes(bytes)
+  check_string(bytes, "the contents")
   options =
     check(options, { mode = MODE, exclusive = "boolean", sync = "boolean", beneath = BENEATH })
   return contents().write(path, bytes, with_mode(options, arguments.mode(options.mode)))
@@ -101,7 +96,7 @@ end
 ---@return true?, cordon.Error?
 function fs.append(path, bytes, options)
   arguments.path(path)
-  check_bytes(bytes)
+  check_string(bytes, "the contents")
   options = check(options, { mode = MODE, sync = "boolean", follow = "boolean", beneath = BENEATH })
   return contents().append(path, bytes, with_mode(options, arguments.mode(options.mode)))
 end

@@ -3,6 +3,7 @@
 local core = require "cordon.core.glob"
 local scan = require "cordon.internal.scan"
 local check = require("cordon.internal.options").check
+local check_string = require("cordon.internal.options").check_string
 
 ---@class cordon.FindOptions
 ---@field contents? boolean also list what lies below a directory that matches
@@ -20,12 +21,6 @@ local FIND_OPTIONS = {
   skip_unreadable = "boolean",
   max_entries = "number",
 }
-
-local function check_string(value, name)
-  if type(value) ~= "string" then
-    error(("%s must be a string, not %s"):format(name, type(value)), 3)
-  end
-end
 
 local function check_patterns(patterns)
   if type(patterns) ~= "string" and type(patterns) ~= "table" then

@@ -11,16 +11,11 @@ local options = require "cordon.internal.options"
 
 local hash = {}
 
+local check_string = options.check_string
+
 local ALGORITHMS = { sha256 = true, blake2b = true }
 local DIGEST_OPTIONS = { raw = "boolean" }
 local MOST_RANDOM_BYTES = 1024
-
--- Lua would turn a number into text, and that digest is never the one that was meant.
-local function check_string(value, name)
-  if type(value) ~= "string" then
-    error(("%s must be a string, not %s"):format(name, type(value)), 3)
-  end
-end
 
 local function check_algorithm(name)
   if name ~= nil and not ALGORITHMS[name] then

@@ -63,7 +63,7 @@ end
 ---@param result table
 ---@return { path: string, signature: string, key: string }?, cordon.Error?
 function Writer:write(kind, result)
-  common.check_string(kind, "the kind")
+  options.check_string(kind, "the kind")
   if type(result) ~= "table" then
     error("the result must be a table, not " .. type(result), 2)
   end

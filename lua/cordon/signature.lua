@@ -72,7 +72,7 @@ end
 ---@param given? cordon.PasswordOptions
 ---@return cordon.SecretKey?, cordon.Error?
 function signature.load(path, given)
-  common.check_string(path or "", "the path")
+  options.check_string(path or "", "the path")
   given = options.check(given, PASSWORD)
   password().check(given)
   return from_file(path, ".key", function(place)
@@ -93,7 +93,7 @@ end
 ---@param given? cordon.PasswordOptions
 ---@return cordon.SecretKey?, cordon.Error?
 function signature.parse(bytes, given)
-  common.check_string(bytes, "the key")
+  options.check_string(bytes, "the key")
   given = options.check(given, PASSWORD)
   password().check(given)
   if #bytes > core.secret_max then
@@ -112,7 +112,7 @@ end
 ---@param path? string
 ---@return cordon.PublicKey?, cordon.Error?
 function signature.load_public(path)
-  common.check_string(path or "", "the path")
+  options.check_string(path or "", "the path")
   return from_file(path, ".pub", function(place)
     local bytes, problem = fs().read(place, { limit = public.LIMIT })
     if not bytes then
@@ -130,7 +130,7 @@ end
 ---@param bytes string
 ---@return cordon.PublicKey?, cordon.Error?
 function signature.parse_public(bytes)
-  common.check_string(bytes, "the key")
+  options.check_string(bytes, "the key")
   return parse_public(bytes, "the public key")
 end
 
@@ -171,7 +171,7 @@ end
 ---@param given? cordon.CreateOptions
 ---@return cordon.SecretKey?, cordon.Error?
 function signature.create(path, given)
-  common.check_string(path or "", "the path")
+  options.check_string(path or "", "the path")
   given = options.check(given, CREATE)
   local algorithm, key, problem = check_algorithm(given.algorithm), nil, nil
   if not path then

@@ -2,6 +2,7 @@
 
 local core = require "cordon.core.snapshot"
 local check = require("cordon.internal.options").check
+local check_string = require("cordon.internal.options").check_string
 
 ---@class cordon.ScanOptions
 ---@field exclude? string|string[] globs to leave out
@@ -69,12 +70,6 @@ local COPY_OPTIONS =
 -- Loading and verifying a small tree need none of this.
 local function scan()
   return require "cordon.internal.scan"
-end
-
-local function check_path(path)
-  if type(path) ~= "string" then
-    error("the path must be a string, not " .. type(path), 3)
-  end
 end
 
 local function changes_in(records)
@@ -154,7 +149,7 @@ end
 ---@param options? { strict?: boolean, rehash?: boolean, settle?: boolean }
 ---@return cordon.Manifest?, cordon.Error?
 function Manifest:verify(directory, options)
-  check_path(directory)
+  check_string(directory, "the path")
   options = check(options, VERIFY_OPTIONS)
   if options.rehash and not self.digest then
     error("a manifest with no digests cannot be verified by rehashing", 2)
@@ -195,7 +190,7 @@ end
 ---@param path string
 ---@return true?, cordon.Error?
 function Manifest:save(path)
-  check_path(path)
+  check_string(path, "the path")
   return scan().run(core.save(self.tree, path), "saving")
 end
 
@@ -208,7 +203,7 @@ Manifest.__close = Manifest.close
 ---@param options? cordon.SnapshotOptions
 ---@return cordon.Manifest?, cordon.Error?
 function snapshot.take(directory, options)
-  check_path(directory)
+  check_string(directory, "the path")
   local plan, problem = scan().plan(check(options, TAKE_OPTIONS), MAX_ENTRIES, MAX_BYTES)
   if not plan then
     return nil, problem
@@ -225,8 +220,8 @@ end
 ---@param options? cordon.TreeCopyOptions
 ---@return cordon.Manifest?, cordon.Error?
 function snapshot.copy(directory, destination, options)
-  check_path(directory)
-  check_path(destination)
+  check_string(directory, "the path")
+  check_string(destination, "the path")
   local plan, problem = scan().plan(check(options, COPY_OPTIONS), MAX_ENTRIES, MAX_BYTES)
   if not plan then
     return nil, problem
@@ -240,7 +235,7 @@ end
 ---@param path string
 ---@return cordon.Manifest?, cordon.Error?
 function snapshot.load(path)
-  check_path(path)
+  check_string(path, "the path")
   local tree, problem = core.load(path, true):run()
   if tree == false then
     tree, problem = scan().run(core.load(path), "loading")

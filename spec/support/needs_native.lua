@@ -165,6 +165,7 @@ needs_native.files = {
   ["spec/workspace/faults"] = {
     ["a journal in use"] = OVERLAY,
     ["a disk that fills up"] = MOUNTS,
+    ["cannot keep a file's group"] = "a user namespace",
   },
   ["spec/workspace/protect"] = { ["a commit holds back"] = OVERLAY, ["in mode cow"] = OVERLAY },
   ["tests/faults/allocation"] = { ["under isolation native"] = NAMED },

@@ -38,6 +38,9 @@ local AS_ON_NFS = [[
   BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | number)
 int main(int argc, char **argv) {
   struct sock_filter rules[] = {
+#ifdef NO_FLUSH
+    REFUSE(SYS_fdatasync, EIO),
+#endif
     REFUSE(SYS_statx, ENOSYS), REFUSE(SYS_copy_file_range, EXDEV),
     REFUSE_FLAGS(SYS_renameat2, 4, ~0u, EINVAL),
     REFUSE_FLAGS(SYS_openat, 2, O_TMPFILE & ~O_DIRECTORY, EOPNOTSUPP),
@@ -181,6 +184,31 @@ describe("a journal", function()
     lock:close()
     assert(ws:commit())
     assert.same({ "a" }, support.list(path))
+  end)
+end)
+
+describe("a commit", function()
+  local function commit(wrapper, path, new)
+    local argv = { table.unpack(wrapper) }
+    table.move({ support.program, script_of(COMMIT), path, support.tree(new) }, 1, 4, #argv + 1, argv)
+    return support.output({ argv = argv, env = { TMPDIR = support.tmpdir() } }):match "%S+"
+  end
+
+  it("flushes a moved file before it deletes the old name", function()
+    local wrapper, path = { support.compile(AS_ON_NFS, { "-DNO_FLUSH" }) }, support.tree { a = "1" }
+    assert.equal("io_error", commit(wrapper, path, { moved = "1" }))
+    assert.same({ a = "1" }, support.read_tree(path))
+    assert.equal("done", commit(wrapper, path, { a = "1", added = "2" }))
+  end)
+
+  it("that cannot keep a file's group gives the new group nothing", function()
+    if not support.is_root then
+      support.skip "only root can make a file of a group that it then lacks"
+    end
+    local path = support.tree { own = support.file("1", "640"), other = support.file("1", "640") }
+    scene.host(path, "chgrp 1234 other")
+    assert.equal("done", commit({ "unshare", "-Ur" }, path, { own = "2", other = "2" }))
+    assert.same({ "640", "600" }, { support.mode(path .. "/own"), support.mode(path .. "/other") })
   end)
 end)
 

@@ -49,4 +49,13 @@ function options.check(given, shape)
   return given
 end
 
+--- Raises in the same way for anything but a string. Lua would turn a number into one.
+---@param value any
+---@param name string such as "the path"
+function options.check_string(value, name)
+  if type(value) ~= "string" then
+    error(("%s must be a string, not %s"):format(name, type(value)), 3)
+  end
+end
+
 return options

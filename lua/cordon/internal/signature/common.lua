@@ -18,15 +18,6 @@ function common.await(work)
   return native.work("OpenSSL's libcrypto", work)
 end
 
---- Raises at the caller of the function that calls it.
----@param value any
----@param name string
-function common.check_string(value, name)
-  if type(value) ~= "string" then
-    error(("%s must be a string, not %s"):format(name, type(value)), 3)
-  end
-end
-
 --- The bytes that the signature operation itself takes.
 ---@param message cordon.internal.Message
 ---@param algorithm? cordon.HashAlgorithm none for minisign's legacy form

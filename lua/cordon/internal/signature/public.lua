@@ -179,8 +179,8 @@ end
 ---@param given? { legacy?: boolean } false refuses minisign's legacy form
 ---@return cordon.Verified?, cordon.Error?
 function PublicKey:verify(bytes, signature, given)
-  common.check_string(bytes, "the message")
-  common.check_string(signature, "the signature")
+  options.check_string(bytes, "the message")
+  options.check_string(signature, "the signature")
   given = options.check(given, { legacy = "boolean" })
   return verify(self, { bytes = bytes }, signature, given.legacy)
 end
@@ -190,7 +190,7 @@ end
 ---@param given? { signature?: string, legacy?: boolean }
 ---@return cordon.Verified?, cordon.Error?
 function PublicKey:verify_file(path, given)
-  common.check_string(path, "the path")
+  options.check_string(path, "the path")
   given = options.check(given, { signature = "string", legacy = "boolean" })
   local fs = require "cordon.fs"
   local present, problem = fs.stat(path)

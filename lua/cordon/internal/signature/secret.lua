@@ -128,7 +128,7 @@ end
 ---@param given? cordon.SignOptions
 ---@return string?, cordon.Error?
 function SecretKey:sign(bytes, given)
-  common.check_string(bytes, "the message")
+  options.check_string(bytes, "the message")
   given = options.check(given, { comment = "string", legacy = "boolean" })
   return sign(self, { bytes = bytes }, given)
 end
@@ -138,7 +138,7 @@ end
 ---@param given? cordon.SignFileOptions
 ---@return string?, cordon.Error?
 function SecretKey:sign_file(path, given)
-  common.check_string(path, "the path")
+  options.check_string(path, "the path")
   given = options.check(given, { comment = "string", legacy = "boolean", signature = "string" })
   local place = given.signature or path .. public.SUFFIX[self.algorithm]
   local kept = { ["the file being signed"] = path, ["the secret key"] = self.path }
@@ -167,7 +167,7 @@ end
 ---@param given? cordon.SaveOptions
 ---@return true?, cordon.Error?
 function SecretKey:save(path, given)
-  common.check_string(path, "the path")
+  options.check_string(path, "the path")
   local shape =
     { password = "string", password_file = "string", ask = "boolean", memory = "integer|string" }
   given = options.check(given, shape)
