@@ -63,7 +63,6 @@ clone() {
 
 # pack GENERATOR
 pack() {
-  add_packages "$source" dpkg-dev file
   rm -f "$source"/home/user/cordon/build/cordon[-_]*.{deb,tar.gz}
   quietly as_user "$source" cordon/build cpack -G "$1"
 }
@@ -78,6 +77,7 @@ prove_source() {
 }
 
 prove_package() {
+  add_packages "$source" dpkg-dev file
   pack DEB
   local deb=("$source"/home/user/cordon/build/cordon_*.deb)
   step lintian
@@ -96,14 +96,14 @@ build_for_kernel() {
   system=$source
   as_user "$source" cordon bash -c \
     "source tests/scripts/common.sh; need_packages ${sets[*]}; build build ${options[*]}"
-  add_packages "$source" apparmor kmod procps python3
-  pack DEB
+  add_packages "$source" apparmor kmod procps python3 dpkg-dev file
+  [[ $line || ${files[*]} ]] || pack DEB
 }
 
 build_for_arm64() {
   system=$folder/arm64
   as_user "$source" cordon bash tests/scripts/roots/cross.sh
-  pack TGZ
+  [[ $line || ${files[*]} ]] || pack TGZ
   if [[ $kernel && ! -d $system ]]; then
     # shellcheck disable=SC2046 # a name is one word
     bootstrap_arm64 "$system" "$suite" $(entries tests/packages/arm64/*.txt)

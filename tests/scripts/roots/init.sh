@@ -9,7 +9,7 @@ for module in /modules/*.ko; do
 done
 /busybox mount -t devtmpfs dev /dev
 /busybox mount -t ext4 /dev/vda /root
-/busybox mkdir -p /root/usr/lib/modules
+/busybox mkdir -p /root/opt /root/usr/lib/modules
 /busybox mount -t ext4 -o ro /dev/vdb /root/usr/lib/modules
 /busybox mount -o move /dev /root/dev
 /busybox cp /busybox /proof/* /root/opt
