@@ -42,6 +42,8 @@ run_debootstrap() {
   rm -rf --one-file-system "$1"
   quietly apart --mount-proc env ${proxy:+"http_proxy=$proxy"} \
     debootstrap --variant=minbase "${@:3}" "$2" "$1" "$mirror" || die "cannot bootstrap $2"
+  # In a container, debootstrap leaves a link to the host's.
+  if [[ -L $1/proc ]]; then rm "$1/proc" && mkdir "$1/proc"; fi
   printf '127.0.0.1 localhost %s\n::1 localhost\n' "$HOSTNAME" >"$1/etc/hosts"
 }
 
