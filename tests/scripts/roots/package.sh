@@ -18,7 +18,7 @@ dependencies() {
     fi
   done < <(dpkg --listfiles cordon)
   ((count > 0))
-  [[ $(as user env -C /usr cordon run -- echo confined) == confined ]]
+  [[ $(as user env -C / cordon run -- echo confined) == confined ]]
   [[ $(as user cordon --version) == *" $(dpkg-query -W -f '${Version}' cordon)"* ]]
 }
 
@@ -48,9 +48,8 @@ lua_module() {
 purge() {
   dpkg --purge cordon
   if ldconfig -p | grep cordon; then return 1; fi
-  if find / -xdev \( -path /opt -o -path /home \) -prune -o -iname '*cordon*' -print | grep .; then
-    return 1
-  fi
+  # What the user made by running it is the user's.
+  ! find / -xdev \( -path /opt -o -user user \) -prune -o -iname '*cordon*' -print | grep .
 }
 
 check "apt install" add /opt/cordon_*.deb

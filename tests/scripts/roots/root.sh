@@ -25,7 +25,7 @@ inside() {
 # as_user ROOT DIRECTORY COMMAND… runs it as the root's ordinary user, below that user's home.
 as_user() {
   inside "$1" setpriv --reuid=user --regid=user --init-groups --reset-env \
-    env -C "/home/user/$2" LANG=C.UTF-8 "${@:3}"
+    env -C "/home/user/$2" LANG=C.UTF-8 ${CI:+"CI=$CI"} "${@:3}"
 }
 
 # add_packages ROOT PACKAGE…
