@@ -6,7 +6,7 @@ source tests/scripts/roots/root.sh
 source tests/scripts/roots/machine.sh
 
 folder='' suite=bookworm arch='' again='' kernel='' line=''
-passes=() files=()
+passes=() files=() specs=()
 while (($#)); do
   [[ ! $1 =~ ^--(in|suite|kernel|run|pass)$ || ${2:-} ]] || die "$1 takes a value"
   case $1 in
@@ -31,6 +31,10 @@ for pass in "${passes[@]}"; do
   [[ $pass =~ ^($allowed)$ ]] || die "--pass takes ${allowed/|/ or } here"
 done
 [[ $kernel || ! $arch || ! ${files[*]} ]] || die "--arm64 runs specs only with --kernel"
+if [[ ${files[*]} ]]; then
+  mapfile -t specs < <(test_files "${files[@]}")
+  ((${#specs[@]})) || die "no *_spec.lua or tests/unit/*_test.c among the files"
+fi
 [[ $kernel$arch == '' || $(uname -m) == x86_64 ]] || die "--kernel and --arm64 need an x86-64 machine"
 ((EUID == 0)) || die "only root can make a clean root"
 
@@ -111,9 +115,6 @@ build_for_arm64() {
 }
 
 prove_kernel() {
-  local specs=()
-  if [[ ${files[*]} ]]; then mapfile -t specs < <(test_files "${files[@]}"); fi
-  [[ ${specs[*]} || ! ${files[*]} ]] || die "no *_spec.lua or tests/unit/*_test.c among the files"
   [[ ${passes[*]} ]] || passes=(user plain)
   boot "$source" "$system" "$kernel" "$arch" "$(declare -p line passes specs)"
 }
@@ -123,7 +124,8 @@ make_work_dir
 folder=${folder:-$work}/$suite
 source=$folder/source
 if [[ $arch ]]; then source=$folder/cross; fi
-mkdir -p "$folder"
+# The roots hold setuid programs that no update will reach.
+install -d -m 700 "$folder"
 [[ -d $folder/base ]] || bootstrap "$folder/base" "$suite"
 clone
 if [[ $arch ]]; then
