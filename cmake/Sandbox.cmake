@@ -3,6 +3,8 @@
 
 add_executable(cordon_filters host/tools/filters.c host/tools/filter_rules.c)
 target_include_directories(cordon_filters PRIVATE host)
+# libseccomp's macros for a condition leave out the operand that it does not use.
+target_compile_options(cordon_filters PRIVATE -Wno-missing-field-initializers)
 target_link_libraries(cordon_filters PRIVATE PkgConfig::SECCOMP)
 add_custom_command(OUTPUT ${generated}/filters.inc
   COMMAND cordon_filters ${generated}/filters.inc
