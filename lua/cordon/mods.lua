@@ -92,7 +92,12 @@ local function refresh(set, names, forced)
     local _ <close> = task.defer(function()
       done:set(nil, closed_error())
     end)
-    done:set(loader.refresh(set, names, forced))
+    local ok, refreshed, problem = pcall(loader.refresh, set, names, forced)
+    if ok then
+      done:set(refreshed, problem)
+    elseif not task.cancelled() then
+      done:set(nil, require("cordon.internal.recipe").caught(refreshed))
+    end
   end)
   return done:wait()
 end
@@ -249,17 +254,21 @@ local function wind_down(set)
   set.herald:flush()
 end
 
+local function dismiss(set)
+  set.crew:cancel()
+  for _, mod in pairs(set.mods) do
+    mod:close()
+  end
+end
+
 --- Gives the mods a second at most for the events already sent, then ends them and all that they
 --- started. What they have saved is on disk when it returns.
 function Mods:close()
   local set = self.set
   if not self.closed then
     self.closed, open_sets[self] = true, nil
+    local _ <close> = task.defer(dismiss, set)
     task.shield(wind_down, set)
-    set.crew:cancel()
-    for _, mod in pairs(set.mods) do
-      mod:close()
-    end
   end
   set.crew:wait()
 end

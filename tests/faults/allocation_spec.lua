@@ -66,10 +66,28 @@ local function running(isolation)
   return scene
 end
 
+local function modding()
+  local main = 'mod.on("go", function() assert(mod.save()) mod.emit("e", ("a"):rep(5000)) end)'
+  local input = { dir = require("support.mods").tree { m = main }, trust = "all", event = { "go" } }
+  -- Enough for all in the plain pass, where a mod's own state is seen as it is in the sanitized one.
+  local scene = { recipe = "mod.run", input = input, most = 2000 }
+  scene.env = { TMPDIR = support.tmpdir() }
+  local standard = undisturbed(scene).results[1].events
+  assert.equal(5000, #standard[1].data)
+  function scene.check(result)
+    -- The recipe's own callback can fail too, and then the event is not listed.
+    if not (is_out_of_memory(result) or is_out_of_memory(result.mods[1])) and result.events[1] then
+      assert.same(standard, result.events)
+    end
+  end
+  return scene
+end
+
 local function try_each(what, scene, count, opening)
   local case = undisturbed(scene)
   local skipped, most = opening and 0 or case.opened, opening and case.opened or case.asked
-  local numbers = kit.spread(kit.count(12, most - skipped), most - skipped)
+  local full = math.min(most - skipped, scene.most or most)
+  local numbers = kit.spread(kit.count(12, full), most - skipped)
   for index, nth in ipairs(numbers) do
     numbers[index] = skipped + nth
   end
@@ -87,6 +105,10 @@ for _, streak in ipairs(STREAKS) do
   describe("an allocator that refuses " .. streak[1], function()
     it("under isolation native costs at most the opening of a host #slow", function()
       try_each("opening, refused " .. streak[1], running "native", streak[2], true)
+    end)
+
+    it("costs a mod at most its life #slow", function()
+      try_each("a mod, refused " .. streak[1], modding(), streak[2])
     end)
 
     for _, isolation in ipairs { "native", "landlock" } do

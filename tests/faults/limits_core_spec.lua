@@ -5,7 +5,7 @@ local mods = require "support.mods"
 local support = require "support"
 local kit = dofile(support.source_dir .. "/tests/faults/kit.lua")
 
-local json, schema, stream = cordon.json, cordon.schema, cordon.stream
+local json, schema = cordon.json, cordon.schema
 
 local KIB, MIB = 1 << 10, 1 << 20
 local IN_FULL = kit.count(0, 1) == 1

@@ -57,7 +57,9 @@ local function list_files(self)
       self.digests[entry.path], self.files[#self.files + 1] = entry.digest, entry.path
     end
   end
-  self.statement = FORMAT .. tree:checksums ""
+  local sums, failure = tree:checksums ""
+  self.statement = sums and FORMAT .. sums or ""
+  return failure
 end
 
 ---@param folder string a real path

@@ -41,6 +41,8 @@ local FRAME_COST = 256 -- what a frame takes beside its bytes
 local MOST_REQUESTS, MOST_NAMES, MOST_LINES = 2048, 1024, 1000
 local SLOTS = { jobs = 4, files = 2, functions = 64 }
 local SETTLE_SECONDS = 1
+-- Made once, so that closing cannot fail for want of memory.
+local SETTLE, DRAIN = assert(pack "settle"), assert(pack "drain")
 
 local function stop(code, message)
   error(errors.new(code, message), 0)
@@ -268,7 +270,7 @@ end
 --- Lets it see to what it has been sent, then takes nothing more from it until `resume`.
 function Instance:pause()
   self.settled = task.event()
-  self.engine:send(assert(pack "settle"))
+  self.engine:send(SETTLE)
   task.deadline(SETTLE_SECONDS, self.settled.wait, self.settled)
   self.gate = self.gate or task.event()
 end
@@ -277,7 +279,7 @@ end
 function Instance:drain()
   if not self.drained then
     self.drained = task.event()
-    self.engine:send(assert(pack "drain"))
+    self.engine:send(DRAIN)
   end
   self.drained:wait()
 end

@@ -48,8 +48,8 @@ local function write_all(self)
   while self.next do
     local written = self.next --[[@as cordon.Event]]
     self.next = nil
-    local stored, problem = self.file:write { state = self.latest }
-    written:set(stored and true, problem)
+    local ok, stored, problem = pcall(self.file.write, self.file, { state = self.latest })
+    written:set(ok and stored and true or nil, ok and problem or not ok and stored or nil)
   end
   self.writing = false
 end

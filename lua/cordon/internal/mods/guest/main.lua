@@ -67,11 +67,11 @@ while true do
   local busy = tasks.round()
   if settling then
     settling = false
-    core.send "settled"
+    tasks.send "settled"
   end
   if draining and not tasks.any() then
     draining = false
-    core.send "drained"
+    tasks.send "drained"
   end
   if not busy and taken < FRAMES_PER_ROUND then
     idle()
