@@ -45,7 +45,8 @@ local function batches_of(paths)
   for _, path in ipairs(paths) do
     local kind = (cordon.fs.stat(path) or {}).kind or "file"
     if kind ~= "file" then
-      batches[#batches + 1], files = { kind == "directory" and hash_directory or hash_stream, path }, nil
+      batches[#batches + 1], files =
+        { kind == "directory" and hash_directory or hash_stream, path }, nil
     elseif files then
       files[#files + 1] = path
     else

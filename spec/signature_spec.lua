@@ -18,7 +18,7 @@ local function peer(dir, command, stdin)
     argv[#argv + 1] = word
   end
   support.need(argv[1])
-  return support.output { argv = argv, cwd = dir, stdin = stdin }
+  return support.output { argv = argv, cwd = dir, stdin = stdin, timeout = 240 }
 end
 
 local function edit_record(text, line_number, edit)
@@ -45,8 +45,12 @@ local function replace_number(der, number)
       length, start = string.unpack(">I" .. length - 128, der, start)
     end
     local body = der:sub(start, start + length - 1)
-    body = tag == 0x30 and replace_number(body, number) or tag == 2 and body == "\64\0" and number or body
-    parts[#parts + 1] = string.char(tag) .. (#body > 127 and "\129" or "") .. string.pack("s1", body)
+    body = tag == 0x30 and replace_number(body, number)
+      or tag == 2 and body == "\64\0" and number
+      or body
+    parts[#parts + 1] = string.char(tag)
+      .. (#body > 127 and "\129" or "")
+      .. string.pack("s1", body)
     at = start + length
   end
   return table.concat(parts)

@@ -12,8 +12,8 @@ typedef struct span {
     const char *at, *end;
 } span;
 
-/* A pattern's head runs to the end of its last `**`. Its tail must fit the last names of a path, and
- * the head any earlier ones. */
+/* A pattern's head runs to the end of its last `**`. Its tail must fit the last names of a path,
+ * and the head any earlier ones. */
 typedef struct rule {
     size_t offset, length;
     size_t head_length, tail_offset, tail_names;

@@ -190,7 +190,13 @@ end)
 describe("a commit", function()
   local function commit(wrapper, path, new)
     local argv = { table.unpack(wrapper) }
-    table.move({ support.program, script_of(COMMIT), path, support.tree(new) }, 1, 4, #argv + 1, argv)
+    table.move(
+      { support.program, script_of(COMMIT), path, support.tree(new) },
+      1,
+      4,
+      #argv + 1,
+      argv
+    )
     return support.output({ argv = argv, env = { TMPDIR = support.tmpdir() } }):match "%S+"
   end
 
@@ -232,13 +238,20 @@ describe("a commit to a source that ignores letter case", function()
     support.chmod(path, "1700")
     local env = { LD_PRELOAD = support.compile(IGNORE_CASE, { "-shared", "-fPIC" }) }
     env.ASAN_OPTIONS, env.TMPDIR = "verify_asan_link_order=0", support.tmpdir()
-    local output = support.output { support.program, script_of(COMMIT), path, support.tree(new), env = env }
+    local output =
+      support.output { support.program, script_of(COMMIT), path, support.tree(new), env = env }
     return { output:match "%S+", support.read_tree(path) }
   end
 
   it("does not take a change of case for a deletion alone", function()
-    assert.same({ "commit_conflict", { name = "1", other = "" } }, commit { NAME = "longer", other = "" })
-    assert.same({ "done", { moved = "longer", other = "" } }, commit { moved = "longer", other = "" })
+    assert.same(
+      { "commit_conflict", { name = "1", other = "" } },
+      commit { NAME = "longer", other = "" }
+    )
+    assert.same(
+      { "done", { moved = "longer", other = "" } },
+      commit { moved = "longer", other = "" }
+    )
   end)
 end)
 

@@ -27,7 +27,8 @@ describe("git's configuration", function()
     ["no final line end, and a setting beside its header"] = "[a]b=1\n[core][c]d\t=\t2",
     ["quotes and escapes"] = '[a]\nb = " x;y"z\\\\ \\"\\t ""\nc = "" d\ne =\n',
     ["continued lines"] = '[a]\nb = x\\\r\n  y\nc = "p\\\nq"\nd = \\\n z\n',
-    ["odd subsections"] = '[a ""]\nb=1\n[includeIf "gitdir:C:\\\\"]\npath=2\n[c "]\\"]"]d=3\n[e.f]g=4',
+    ["odd subsections"] = '[a ""]\nb=1\n[includeIf "gitdir:C:\\\\"]\npath=2\n'
+      .. '[c "]\\"]"]d=3\n[e.f]g=4',
     ["settings without a value"] = "[a]\nbare\nb = 1\n",
   } do
     it("reads as git does with " .. name, function()
@@ -83,7 +84,8 @@ describe("a commit", function()
   it("does not read its own input for an include", function()
     local path = repository "[include]\npath = /dev/stdin\n"
     local script = '"$0" run --mode copy --commit -- touch new; cat'
-    local output = support.output { "sh", "-ec", script, support.program, cwd = path, stdin = "left" }
+    local output =
+      support.output { "sh", "-ec", script, support.program, cwd = path, stdin = "left" }
     assert.same({ "left", true }, { output, support.exists(path .. "/new") })
   end)
 end)

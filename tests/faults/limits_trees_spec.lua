@@ -87,7 +87,8 @@ describe("the limit on", function()
   end)
 
   it("depth is none, and a search takes no longer for it #slow", function()
-    local search = [[show(cordon.glob.find(root, { "**/0/f0", "0/**/f0" }, { exclude = "**/x/y" }))]]
+    local search =
+      [[show(cordon.glob.find(root, { "**/0/f0", "0/**/f0" }, { exclude = "**/x/y" }))]]
     assert.equal("ok\n", try(grow("50000", "1", "1", "1"), search))
   end)
 
@@ -125,6 +126,9 @@ describe("the limit on", function()
         show(cordon.receipt.read(root .. "/r", key.public_key))
       end]]
     )
-    assert.matches("^ok\nok\nok\nok\n" .. ("too_large: [^\n]* 64 MiB\n"):rep(2) .. "ok\nok\n$", output)
+    assert.matches(
+      "^ok\nok\nok\nok\n" .. ("too_large: [^\n]* 64 MiB\n"):rep(2) .. "ok\nok\n$",
+      output
+    )
   end)
 end)

@@ -1,4 +1,4 @@
--- Git's configuration: any text is read to its end, and a value that is quoted reads back as it was.
+-- Git's configuration: any text is read to its end, and a quoted value reads back as it was.
 
 local kit = ...
 local gitconfig = require "cordon.internal.workspace.gitconfig"
@@ -25,7 +25,7 @@ end
 return {
   try = try,
   seeds = {
-    '[core]\n\thooksPath = "my hooks"/a\\\n b # why\n\tbare\n[includeIf "gitdir:~/a]\\"b/"] path=x\n',
+    '[core]\n\thooksPath = "a b"/a\\\n b # why\n\tbare\n[includeIf "gitdir:~/a]\\"b/"] path=x\n',
     "\239\187\191[Filter.lfs]\r\nclean = a\\tb ;\r\n[",
   },
 }

@@ -81,7 +81,11 @@ end
 -- The usual places count beside those in the environment, which a later git may not have.
 local function shared_configs()
   local paths = { "/etc/gitconfig", "~/.gitconfig", "~/.config/git/config" }
-  for name, rest in pairs { GIT_CONFIG_SYSTEM = "", GIT_CONFIG_GLOBAL = "", XDG_CONFIG_HOME = "/git/config" } do
+  for name, rest in pairs {
+    GIT_CONFIG_SYSTEM = "",
+    GIT_CONFIG_GLOBAL = "",
+    XDG_CONFIG_HOME = "/git/config",
+  } do
     local value = os.getenv(name) or ""
     paths[#paths + 1] = value ~= "" and value .. rest or nil
   end
@@ -107,7 +111,8 @@ end
 
 -- A command is a program's path, or a line for the shell, of whose words any may name a script.
 local function add_command(paths, command, base)
-  paths[#paths + 1] = command:find "/[^/.]" and not command:find "%s" and locate(command, base) or nil
+  paths[#paths + 1] = command:find "/[^/.]" and not command:find "%s" and locate(command, base)
+    or nil
   for _, pattern in ipairs { ".+", "[^%s\"';&|<>()]+", '"([^"]+)"', "'([^']+)'" } do
     for word in command:gmatch(pattern) do
       paths[#paths + 1] = is_file(locate(word, base)) and locate(word, base) or nil
@@ -115,8 +120,8 @@ local function add_command(paths, command, base)
   end
 end
 
---- The absolute paths of a repository's configuration files, hooks, hook directories and the scripts
---- that it runs. They may not exist, and may lead through links.
+--- The absolute paths of a repository's configuration files, hooks, hook directories and the
+--- scripts that it runs. They may not exist, and may lead through links.
 ---@param git_directory string absolute
 ---@param work_tree? string absolute; a bare repository has none
 ---@return string[]?, cordon.Error?
@@ -135,7 +140,10 @@ function hooks.paths(git_directory, work_tree)
 
   local paths, named_tree = found.files, found.trees[#found.trees]
   add_hooks(paths, common .. "/hooks")
-  for _, base in ipairs { work_tree or git_directory, named_tree and locate(named_tree, git_directory) } do
+  for _, base in ipairs {
+    work_tree or git_directory,
+    named_tree and locate(named_tree, git_directory),
+  } do
     for _, value in ipairs(found.hooks) do
       -- husky's hooks in `_` run the scripts beside that directory.
       add_hooks(paths, locate(value:match "^(.+)/_/?$" or value, base))
