@@ -69,7 +69,7 @@ end
 local function modding()
   local main = 'mod.on("go", function() assert(mod.save()) mod.emit("e", ("a"):rep(5000)) end)'
   local input = { dir = require("support.mods").tree { m = main }, trust = "all", event = { "go" } }
-  -- Enough for all in the plain pass, where a mod's own state is seen as it is in the sanitized one.
+  -- That is all of them in the plain pass, which sees each object of a mod's own state too.
   local scene = { recipe = "mod.run", input = input, most = 2000 }
   scene.env = { TMPDIR = support.tmpdir() }
   local standard = undisturbed(scene).results[1].events
