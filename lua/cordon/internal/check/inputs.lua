@@ -15,6 +15,7 @@ return {
     accepts = "function",
     placeholder = "JSON-ARGV",
     help = "a trusted command that builds the candidate, and never sees the tests",
+    trusts_caller = "it is a command that no policy judges",
   },
   { "materialize_id", flag = false, help = "the identity of a Lua materializer" },
   { "materialize_timeout", type = "duration", help = "the materializer's deadline; 1m by default" },
