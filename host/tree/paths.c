@@ -70,7 +70,7 @@ int cd_tree_diff(const cd_tree *before, const cd_tree *after, const cd_site *sit
 /* Turns the path of the entry visited before, at `*depth`, into that of the next. */
 static bool move_path(cd_buffer *path, uint32_t *depth, const cd_tree *tree, uint32_t index) {
     for (; *depth >= tree->entries[index].depth; --*depth) {
-        const char *slash = memrchr(path->data, '/', path->length);
+        const char *slash = path->data ? memrchr(path->data, '/', path->length) : NULL;
         path->length = slash ? (size_t)(slash - path->data) : 0;
     }
     const char *name = cd_tree_name(tree, index);
