@@ -91,8 +91,8 @@ end
 -- Why a deny or ask rule might match, if the arguments that are not known yet were.
 local function doubt(case, program, argv, where)
   local unknown = (where.more or where.hole) and where
-  local starts_others = unknown and wrappers.is(program)
-  if starts_others and where.more or has_hole(argv, starts_others and #argv or 1, where) then
+  local starts = unknown and wrappers.is(program)
+  if unknown and (starts and where.more or has_hole(argv, starts and #argv or 1, where)) then
     return "its program is not known until it runs"
   end
   local aliased = defines_alias(program, argv)

@@ -12,6 +12,7 @@ local contains = require("cordon.internal.sandbox.system").contains
 ---@field relative? string the same from the workspace, if it lies there
 ---@field names string[] its own, and those of the links and the file that it leads to
 ---@field aliases table<string, true> the programs of deny and ask rules that it counts as
+---@field wrapper? string|false the wrapper that it is, once that has been asked
 
 ---@class cordon.internal.PolicySite
 ---@field workspace? string its real path

@@ -7,7 +7,7 @@ local source = {}
 
 local LIMIT = 4 << 20
 
--- The end of the string or comment that starts at `at`, or `at` itself where none does.
+-- The end of the comment or run of strings that starts at `at`, or `at` itself where none does.
 local function skip(text, at, mark)
   local level, after = text:match(mark == "-" and "^%-%-%[(=*)%[()" or "^%[(=*)%[()", at)
   if level then
@@ -20,7 +20,14 @@ local function skip(text, at, mark)
     local escaped = text:byte(at) == 92
     at = escaped and at + 1 or at
   until not escaped
-  return at
+  -- Most of a policy is lists of plain strings, and every `exec` reads it.
+  while true do
+    local _, last = text:find('^[%s,]*"[^"\\]*"', at + 1)
+    if not last then
+      return at
+    end
+    at = last
+  end
 end
 
 -- The key whose `=` is at `at`, as a name or as a name in quotes and brackets.

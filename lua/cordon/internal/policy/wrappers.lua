@@ -328,6 +328,10 @@ local function open_find(_, argv)
   return inside.parts[1] and inside or nil
 end
 
+local function open_other_shell(name)
+  return unsure(name .. " has a language of its own", true)
+end
+
 local function open_builtin(argv)
   if builtins().evaluates(argv) then
     return unsure(("the shell's `%s` can run text as code"):format(argv[1]))
@@ -354,7 +358,20 @@ local function opener_of(name)
     return open_starter
   elseif name == "find" then
     return open_find
+  elseif OTHER_SHELLS[name] then
+    return open_other_shell
   end
+end
+
+-- The file's own name counts first, since a link to it can have any.
+local function wrapper_name(program)
+  if program.wrapper == nil then
+    program.wrapper = false
+    for _, name in ipairs(program.names) do
+      program.wrapper = opener_of(family_of(name)) and family_of(name) or program.wrapper
+    end
+  end
+  return program.wrapper
 end
 
 --- What a command would start, or nil if it is no wrapper or has nothing inside.
@@ -367,14 +384,9 @@ function wrappers.open(program, argv, in_shell)
   if builtin then
     return builtin
   end
-  -- The file's own name counts first, since a link to it can have any.
-  for index = #program.names, 1, -1 do
-    local name = family_of(program.names[index])
-    if opener_of(name) then
-      return opener_of(name)(name, argv)
-    elseif OTHER_SHELLS[name] then
-      return unsure(name .. " has a language of its own", true)
-    end
+  local name = wrapper_name(program)
+  if name then
+    return opener_of(name)(name, argv)
   end
   local subcommand = program.name:match "^git%-(.+)"
   if subcommand then
@@ -387,12 +399,7 @@ end
 ---@param program cordon.internal.Program
 ---@return boolean
 function wrappers.is(program)
-  for _, name in ipairs(program.names) do
-    if opener_of(family_of(name)) then
-      return true
-    end
-  end
-  return false
+  return wrapper_name(program) ~= false
 end
 
 return wrappers
