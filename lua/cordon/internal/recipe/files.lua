@@ -5,7 +5,7 @@ local errors = require "cordon.errors"
 local fault = require "cordon.internal.recipe.fault"
 local lua_file = require "cordon.internal.lua_file"
 
-local files = { read = lua_file.read, compile = lua_file.compile }
+local files = {}
 
 -- A file whose text is unchanged is not run again, and an edited one is.
 local loaded = {}
@@ -45,7 +45,7 @@ function files.recipe(source)
   if known and known.text == source.text and known.name == source.name then
     return known.recipe
   end
-  local chunk, problem = files.compile(source)
+  local chunk, problem = lua_file.compile(source)
   if not chunk then
     return nil, problem
   end

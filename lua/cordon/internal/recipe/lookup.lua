@@ -9,8 +9,8 @@ local bundled = {}
 
 local MOST_WORDS = 4
 
-local function files()
-  return require "cordon.internal.recipe.files"
+local function read(path, name)
+  return require("cordon.internal.lua_file").read(path, name)
 end
 
 --- The parts of a dotted name, or nil unless each could be a file's name.
@@ -55,7 +55,7 @@ end
 function lookup.first(names)
   for _, directory in ipairs(search_path.recipes()) do
     for _, name in ipairs(names) do
-      local source, problem = files().read(directory .. "/" .. name:gsub("%.", "/") .. ".lua", name)
+      local source, problem = read(directory .. "/" .. name:gsub("%.", "/") .. ".lua", name)
       if source or (problem and problem.code ~= "not_found") then
         return source, problem
       end
@@ -74,7 +74,7 @@ end
 ---@return cordon.internal.Source?, cordon.Error?, integer?
 function lookup.leading(words)
   if words[1] and words[1]:find "^[^-].*%.lua$" then
-    local source, problem = files().read(words[1], words[1])
+    local source, problem = read(words[1], words[1])
     return source, problem, 2
   end
   local names, after, name = {}, {}, nil
@@ -140,7 +140,7 @@ end
 function lookup.find(name)
   local source, problem
   if name:sub(-4) == ".lua" then
-    source, problem = files().read(name, name)
+    source, problem = read(name, name)
   elseif lookup.split(name) then
     source, problem = lookup.first { name }
   end
@@ -149,7 +149,7 @@ function lookup.find(name)
   elseif source.recipe then
     return source.recipe
   end
-  return files().recipe(source)
+  return require("cordon.internal.recipe.files").recipe(source)
 end
 
 return lookup
