@@ -47,7 +47,9 @@ describe("a server that npx downloads", function()
   local function mcp(...)
     local argv = { "mcp", ... }
     table.move({ "--config", config, "--server", "greeter", "--json" }, 1, 5, #argv + 1, argv)
-    argv.env, argv.timeout = { HOME = home }, 120
+    -- Both reviews share one deadline, and the second is left out in silence if that passes.
+    argv[#argv + 1] = "--timeout=200"
+    argv.env, argv.timeout = { HOME = home }, 280
     return support.cordon(argv).json
   end
 
