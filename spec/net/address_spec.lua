@@ -82,6 +82,19 @@ describe("the address guard", function()
 end)
 
 describe("no_proxy", function()
+  it("takes ranges of addresses", function()
+    local list = "10.0.0.0/9, fd00::/8, 192.0.2.1/33"
+    for host, expected in pairs {
+      ["10.127.0.1"] = true,
+      ["fd12::1"] = true,
+      ["10.128.0.1"] = false,
+      ["192.0.2.1"] = false,
+      ["a.test"] = false,
+    } do
+      assert.equal(expected, route.exempt(list, host, 80), host)
+    end
+  end)
+
   it("matches on label boundaries", function()
     assert.is_true(route.exempt("x, .example.com", "a.example.com", 80))
     assert.is_true(route.exempt("example.com:80", "example.com", 80))

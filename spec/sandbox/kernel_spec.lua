@@ -132,6 +132,17 @@ describe("the sandbox's inheritance", function()
     )
   end)
 
+  it("has no variable of the caller's that a container's image names", function()
+    local described = '[{"Id":"0a","Config":{"Env":["SECRET","A=b=c","=d",1,"E=\\u0000"]}}]'
+    local engine = ("#!/bin/sh\nprintf %%s '%s'\n"):format(described)
+    support.setenv(
+      "CORDON_CONTAINER_ENGINE",
+      support.write(support.tmpdir() .. "/e", engine, "755")
+    )
+    local image = require("cordon.internal.sandbox.container").inspect { image = "any" }
+    assert.same({ id = "sha256:0a", env = { "A=b=c" } }, image)
+  end)
+
   it("has its own namespaces and session", function()
     local script = "cd /proc/self/ns; readlink user mnt pid net ipc uts cgroup"
     local inside = output(sh(script))
@@ -222,6 +233,21 @@ for address in ('localhost', 8080), '/tmp/s', 's', '\0s':
     client.send(b'x'); print(server.accept()[0].recv(1).decode(), end='')]]
     assert.equal("xxxx", output(python(script, { workspace = support.tmpdir() })))
   end)
+end)
+
+describe("a kernel that is too old", function()
+  for isolation, call in pairs { native = "mount_setattr", landlock = "landlock_create_ruleset" } do
+    it("is named as the cause, under isolation " .. isolation, function()
+      local old =
+        support.compile("tests/fixtures/sandbox/no_namespaces.c", { "-DABSENT=SYS_" .. call })
+      local argv = { old, support.program, "run", "--json", "--isolation", isolation, "--", "true" }
+      local problem =
+        support.decode(support.run({ argv = argv, cwd = support.tmpdir() }).stdout).error
+      assert.equal("sandbox_unavailable", problem.code)
+      assert.matches("this kernel", problem.message)
+      assert.equal(isolation == "native", problem.hint:find "landlock" ~= nil)
+    end)
+  end
 end)
 
 describe("Landlock under `native`", function()

@@ -153,6 +153,16 @@ describe("isolation landlock", function()
     assert.equal("kept\n", output(sh("cat ~/.cache/file", { cache = "name" })))
   end)
 
+  it("makes nothing through the links of a cache, when a toolchain lies in ~/.cache", function()
+    local home = support.tree { [".cache/a/b/bin/tool"] = support.executable "#!/bin/sh\necho ran" }
+    local outside = support.tmpdir()
+    support.setenv("HOME", home)
+    support.setenv("PATH", home .. "/.cache/a/b/bin:/usr/bin:/bin")
+    output(sh("ln -s " .. outside .. " ~/.cache/a", { cache = "name" }))
+    assert.equal("ran\n", output(sh("tool", { cache = "name" })))
+    assert.same({}, support.list(outside))
+  end)
+
   it("counts what a run adds to its cache as scratch space", function()
     local fill = "head -c 3000000 /dev/urandom >~/.cache/"
     output(sh(fill .. "a", { cache = "name", scratch = "4M" }))

@@ -112,6 +112,7 @@ needs_native.files = {
     ["processes and network only"] = KERNEL,
     ["has the kernel's controls read-only"] = KERNEL,
     ["serve and connect among themselves"] = KERNEL,
+    ["the cause, under isolation native"] = NAMED,
     ["Landlock under `native`"] = NAMED,
   },
   ["spec/sandbox/limits"] = {

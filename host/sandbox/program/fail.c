@@ -31,6 +31,13 @@ void fail(const char *code, const char *format, ...) {
     fail_report(&report);
 }
 
+static _Noreturn void fail_step(const char *code, const char *action, int number) {
+    if (number == ENOSYS)
+        fail("sandbox_unavailable", "cannot %s: this kernel lacks a call that Linux 5.14 has",
+             action);
+    fail(code, "cannot %s: %s", action, strerror(number));
+}
+
 int must(long result, const char *action, ...) {
     if (result >= 0)
         return (int)result;
@@ -40,11 +47,11 @@ int must(long result, const char *action, ...) {
     va_start(arguments, action);
     vsnprintf(text, sizeof text, action, arguments);
     va_end(arguments);
-    fail("sandbox_failed", "cannot %s: %s", text, strerror(number));
+    fail_step("sandbox_failed", text, number);
 }
 
 int must_be_allowed(long result, const char *action) {
     if (result < 0)
-        fail("sandbox_unavailable", "cannot %s: %s", action, strerror(errno));
+        fail_step("sandbox_unavailable", action, errno);
     return (int)result;
 }

@@ -8,6 +8,7 @@ local rules = require "cordon.internal.proxy.rules"
 
 local function try(bytes)
   route.exempt(bytes, "a.test", 443)
+  route.exempt(bytes, "192.0.2.1", 443)
   local entries = {}
   for entry in bytes:gmatch "[^\n]+" do
     entries[#entries + 1] = entry
@@ -33,6 +34,6 @@ return {
   try = try,
   seeds = {
     "A.test.\n*.b.test:8443\n127.0.0.1:61080\n[::1]:80\n127.67.0.1\nlocalhost:1\n::ffff:192.0.2.1",
-    "https://u@a.test/p\n*\n.a.test:443,b",
+    "https://u@a.test/p\n*\n.a.test:443,b,192.0.2.0/25",
   },
 }

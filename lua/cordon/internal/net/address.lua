@@ -112,7 +112,12 @@ local RANGES = {
   { "ff00::", 8, "multicast" },
 }
 
-local function within(bytes, prefix, bits)
+--- Whether an address starts with the first `bits` of `prefix`, which has at least so many.
+---@param bytes string
+---@param prefix string
+---@param bits integer
+---@return boolean
+function address.within(bytes, prefix, bits)
   local whole, rest = bits // 8, bits % 8
   return #bytes == #prefix
     and bytes:sub(1, whole) == prefix:sub(1, whole)
@@ -135,7 +140,7 @@ function address.kind(bytes)
   bytes = unmapped(bytes)
   for _, range in ipairs(RANGES) do
     range.prefix = range.prefix or address.parse(range[1])
-    if within(bytes, range.prefix, range[2]) then
+    if address.within(bytes, range.prefix, range[2]) then
       local kind = range[3]
       if type(kind) == "string" then
         return kind

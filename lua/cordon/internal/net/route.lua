@@ -18,7 +18,14 @@ function route.variable(name)
   return value ~= "" and value or nil
 end
 
---- Whether a list in the manner of `no_proxy` names the host, or a domain that it is in.
+local function in_range(host, entry)
+  local first, digits = entry:match "^([^/]+)/(%d%d?%d?)$"
+  local prefix, bytes, bits =
+    address.parse(first or ""), address.parse(host), tonumber(digits or "0", 10)
+  return prefix and bytes and bits <= #prefix * 8 and address.within(bytes, prefix, bits)
+end
+
+--- Whether a list in the manner of `no_proxy` names the host, or a domain or range that it is in.
 ---@param list string
 ---@param host string
 ---@param port integer
@@ -28,7 +35,7 @@ function route.exempt(list, host, port)
     local name, only = address.split((entry:gsub("^%*?%.", "")))
     name = name and address.host(name)
     local matches = name and (host == name or host:sub(-#name - 1) == "." .. name)
-    if entry == "*" or (matches and (only or port) == port) then
+    if entry == "*" or (matches and (only or port) == port) or in_range(host, entry) then
       return true
     end
   end

@@ -94,6 +94,20 @@ function command.resolve(settings, at)
   return { argv = argv, program = program, env = env, search = env.PATH or DEFAULT_PATH }
 end
 
+--- The same for a command that runs the host's programs: `view` gains their toolchains.
+---@param view cordon.internal.View
+---@param settings cordon.internal.Settings
+---@param site cordon.internal.Site
+---@param at cordon.Places
+---@return cordon.internal.Command?, cordon.Error?
+function command.resolve_in(view, settings, site, at)
+  local resolved, problem = command.resolve(settings, at)
+  if resolved and settings.toolchains ~= "none" then
+    require("cordon.internal.sandbox.toolchains").add(view, resolved, settings, site)
+  end
+  return resolved, problem
+end
+
 ---@param plan cordon.internal.Plan
 ---@param resolved cordon.internal.Command
 ---@param settings cordon.internal.Settings

@@ -62,7 +62,16 @@ function container.inspect(options)
   if not plugin then
     return nil, problem
   end
-  return plugin.inspect(call, options.image)
+  local image, failure = plugin.inspect(call, options.image)
+  if not image then
+    return nil, failure
+  end
+  -- An image is a stranger's, and a bare NAME would pass the caller's variable in.
+  local env = {}
+  for _, entry in ipairs(image.env) do
+    env[#env + 1] = type(entry) == "string" and entry:match "^[^=%z]+=[^%z]*$" or nil
+  end
+  return { id = image.id, env = env }
 end
 
 local function remove(job)

@@ -141,15 +141,18 @@ local function guard(view, settings, site, at)
   return hidden, check_writable(view, hidden, frozen)
 end
 
--- Programs look for their toolchains in the home directory, which here has another path.
-local function furnish_home(view, at, marks)
+-- Programs look for their toolchains in the home directory, which here has another path. Nothing is
+-- made in a cache, where an earlier command may have left links.
+local function furnish_home(view, at, marks, settings)
   local home = fs.home()
-  for _, step in ipairs(view.steps) do
+  for _, step in ipairs(home and view.steps or {}) do
+    ---@cast home -nil
     local is_file = step.is_rewritten and marks[step.target] ~= "hidden"
-    if home and (step.is_toolchain or is_file) and contains(home, step.target) then
+    local is_cached = settings.cache and contains(home .. "/.cache", step.target)
+    if (step.is_toolchain or is_file) and contains(home, step.target) and not is_cached then
       local path = at.home .. step.target:sub(#home + 1)
-      fs.mkdir(fs.dirname(path), { parents = true })
-      if fs.realpath(fs.dirname(path)) == fs.dirname(path) then
+      local parent = fs.dirname(path)
+      if system.foresee(parent) == parent and fs.mkdir(parent, { parents = true }) then
         local _ = is_file and fs.append(path, step.source) or fs.symlink(step.source, path)
       end
     end
@@ -216,11 +219,9 @@ function landlock.arrange(settings, site)
   if problem or not at then
     return nil, problem
   end
-  local resolved, invalid = command.resolve(settings, at)
+  local resolved, invalid = command.resolve_in(view, settings, site, at)
   if not resolved then
     return nil, invalid
-  elseif settings.toolchains ~= "none" then
-    require("cordon.internal.sandbox.toolchains").add(view, resolved, settings, site)
   end
   local hidden, failure = guard(view, settings, site, at)
   failure = failure or (settings.cache and add_cache(plan, resolved.env, settings, at))
@@ -228,7 +229,7 @@ function landlock.arrange(settings, site)
     return nil, failure
   end
   local marks = chart(hidden)
-  furnish_home(view, at, marks)
+  furnish_home(view, at, marks, settings)
   command.describe(plan, resolved, settings, at)
   describe_rules(plan, view, marks, at, settings)
   if settings.scratch and site.source and at.workspace ~= site.source then

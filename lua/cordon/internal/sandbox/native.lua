@@ -129,11 +129,9 @@ function native.arrange(settings, site)
   if problem then
     return nil, problem
   end
-  local resolved, invalid = command.resolve(settings, at)
+  local resolved, invalid = command.resolve_in(view, settings, site, at)
   if not resolved then
     return nil, invalid
-  elseif settings.toolchains ~= "none" then
-    require("cordon.internal.sandbox.toolchains").add(view, resolved, settings, site)
   end
   local prepare, failure = add_services(view, plan, resolved.env, settings, site, at)
   problem = failure or view:guard_all(settings, site, at)

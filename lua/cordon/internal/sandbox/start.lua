@@ -28,11 +28,11 @@ local task = require "cordon.task"
 local ISOLATIONS = { native = true, landlock = true, container = true, none = true }
 local STREAMS = { "stdin", "stdout", "stderr" }
 local HINTS = {
-  sandbox_unavailable = "`cordon doctor` says what this machine lacks, and how to get it; "
-    .. "without user namespaces, --isolation landlock or CORDON_ISOLATION=landlock may serve",
+  sandbox_unavailable = "`cordon doctor` says what this machine lacks, and how to get it",
   cannot_lend = "run cordon as the directory's owner, or use a workspace with --commit",
 }
-
+local ALTERNATIVE =
+  "; without user namespaces, --isolation landlock or CORDON_ISOLATION=landlock may serve"
 local INTERNAL_WORDS = { cannot_lend = true, needs_copy = true, needs_disk = true }
 
 local swept = false
@@ -125,6 +125,14 @@ local function attempt(process, isolation, settings, deadline, ends)
   return process:hear()
 end
 
+local function explain(failure, settings)
+  local word, hint = failure.word, HINTS[failure.word]
+  if word == "sandbox_unavailable" and settings.isolation == "native" then
+    hint = hint .. ALTERNATIVE
+  end
+  return errors.new(INTERNAL_WORDS[word] and "sandbox_failed" or word, failure.text, hint)
+end
+
 local function launch(process, isolation, settings, deadline, ends)
   while true do
     local message, problem = attempt(process, isolation, settings, deadline, ends)
@@ -133,8 +141,7 @@ local function launch(process, isolation, settings, deadline, ends)
     end
     process.channel:close()
     if not (isolation.adapt and isolation.adapt(message, process.site)) then
-      local code = INTERNAL_WORDS[message.word] and "sandbox_failed" or message.word
-      return nil, errors.new(code, message.text, HINTS[message.word])
+      return nil, explain(message, settings)
     end
   end
 end
