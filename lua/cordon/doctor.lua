@@ -139,6 +139,11 @@ function doctor.examine()
     end
   end
   checks[#checks + 1] = try_landlock_isolation()
+  if not cordon.fs.exists(runtime.private_dir .. "/cordon-sandbox") then
+    for _, check in ipairs(checks) do
+      check.hint = "install cordon again: this installation is not whole"
+    end
+  end
   local default = require("cordon.internal.sandbox.settings").default_isolation()
   local works = { native = checks[1].ok, landlock = checks[#checks].ok }
   if works.landlock and not works.native then

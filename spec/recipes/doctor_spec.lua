@@ -45,6 +45,15 @@ describe("cordon doctor", function()
     assert.matches("cannot create namespaces.*cordon doctor", result.stderr)
   end)
 
+  it("tells a partial installation from a kernel that lacks something", function()
+    local program = support.mkdir(support.tmpdir() .. "/bin") .. "/cordon"
+    support.output { "cp", support.program, program }
+    local result = support.run { program, "doctor" }
+    assert.equal(1, result.code)
+    assert.matches("install cordon again", result.stdout)
+    assert.not_matches("Linux", result.stdout)
+  end)
+
   it("prints an AppArmor profile for this installation", function()
     local profile = support.cordon({ "doctor", "--apparmor" }).stdout
     assert.matches('"' .. support.build_dir .. '/lib/cordon/cordon-sandbox"', profile, 1, true)
