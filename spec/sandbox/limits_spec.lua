@@ -132,7 +132,9 @@ print(count)]]
   end)
 
   it("share one scratch space among /tmp, /dev/shm, the home and the changes", function()
-    for _, place in ipairs { "/tmp", "/var/tmp", "/dev/shm", "$HOME", "." } do
+    -- Before Linux 6.6 the changes lie on disk, where the limit holds separately.
+    local changes = require("cordon.core.sandbox").tmpfs_has_attributes() and "." or nil
+    for _, place in ipairs { "/tmp", "/var/tmp", "/dev/shm", "$HOME", changes } do
       local script = "head -c 3000000 /dev/zero >/tmp/a && head -c 3000000 /dev/zero >"
         .. place
         .. "/b"
@@ -157,6 +159,9 @@ print(count)]]
       verdict(sh("head -c 9000000 /dev/zero >a; sleep 30", options))
     )
     output(sh("head -c 1000000 /dev/zero >a", options))
+    sandbox.pretend("layers_on_disk", true)
+    options.mode = "cow"
+    assert.equal("scratch", sh("head -c 3000000 /dev/zero >a", options).limit)
   end)
 
   it("take a tree on disk that is deeper than 512 for one past the limit", function()
