@@ -4,11 +4,12 @@ local support = require "support"
 
 -- From the bottom up. A subject is a public module with the private folder of the same name.
 local LAYERS = {
-  "errors expected units quote suggest options timers scheduler queue task await report encoding base64",
+  "errors units quote suggest options timers scheduler queue task await report encoding base64",
   "production native search_path lua_file plugin fs stream streams temp state json schema store "
     .. "scan glob hash signature workspace snapshot net proxy",
   "sandbox process run spawn",
-  "recipe recipes call commands doctor receipt audit policy check verify mcp mcp_wrapper content",
+  "recipe expected own_program recipes call commands doctor receipt "
+    .. "audit policy check verify mcp mcp_wrapper content",
   "batch serve mods embed embedder cli",
 }
 

@@ -174,6 +174,10 @@ needs_native.files = {
   ["tests/faults/soak"] = { ["runs mixed jobs"] = HOSTS },
   ["tests/faults/writing"] = { ["a full disk"] = MOUNTS },
   ["tests/package/install"] = { ["needs neither the checkout"] = "bubblewrap" },
+  ["tests/package/scripts"] = {
+    ["the scripts of the .deb"] = "bubblewrap",
+    ["./dev clean-root"] = "bubblewrap",
+  },
 }
 
 --- What the spec or block `name` of the file `path` needs, if it is listed.

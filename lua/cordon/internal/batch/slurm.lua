@@ -5,6 +5,7 @@ local List = require "cordon.internal.batch.list"
 local errors = require "cordon.errors"
 local fs = require "cordon.fs"
 local json = require "cordon.json"
+local own_program = require "cordon.internal.own_program"
 local quote = require("cordon.internal.quote").word
 local record = require "cordon.internal.batch.record"
 local report = require "cordon.report"
@@ -23,13 +24,6 @@ local function directory_of(results)
   return results.path .. ".slurm"
 end
 
--- Only the command line has signals to subscribe to. An embedder's own program is no cordon.
-local function program()
-  local path = task.context().subscribe_signals and fs.realpath "/proc/self/exe"
-    or fs.which "cordon"
-  return path or error(errors.usage("not_found", "--slurm needs the program cordon on PATH"), 0)
-end
-
 local function script_of(batch)
   local place = quote(directory_of(batch.results)) .. '/"$SLURM_ARRAY_TASK_ID"'
   return table.concat({
@@ -37,7 +31,7 @@ local function script_of(batch)
     ("exec >>%s.log 2>&1"):format(place),
     ("cd %s || exit"):format(quote(assert(fs.cwd()))),
     ("exec %s batch --recipe=%s %s.jobs --results %s.jsonl %s --jobs %s\n"):format(
-      quote(program()),
+      quote(own_program()),
       quote(batch.options.recipe),
       place,
       place,

@@ -6,6 +6,7 @@ local download = require "cordon.internal.mcp.install.download"
 local errors = require "cordon.errors"
 local fs = require "cordon.fs"
 local json = require "cordon.json"
+local own_program = require "cordon.internal.own_program"
 local server = require "cordon.internal.mcp.server"
 
 ---@class cordon.mcp.InstallOptions: cordon.mcp.Options
@@ -28,15 +29,6 @@ local server = require "cordon.internal.mcp.server"
 ---@field backup? string
 
 local install = {}
-
--- The name on PATH survives an upgrade that moves the file behind it.
-local function own_program()
-  local running, named = fs.realpath "/proc/self/exe", fs.which "cordon"
-  if running and fs.basename(running) == "cordon" and running ~= fs.realpath(named or "/") then
-    return running
-  end
-  return named or error(errors.usage("not_found", "the cordon program is not on PATH"), 0)
-end
 
 local function keep_backup(path, bytes)
   local mode, number = assert(fs.stat(path)).mode & tonumber("700", 8), 0
