@@ -14,7 +14,13 @@ return cordon.recipe {
   },
   input = commands.inputs {
     { "commit", type = "boolean", help = "apply the changes if the command exits 0" },
-    { "export", type = "path", placeholder = "DIR", help = "copy the changed files here instead" },
+    {
+      "export",
+      type = "path",
+      placeholder = "DIR",
+      help = "copy the changed files here instead",
+      trusts_caller = "an export writes what a commit would hold back",
+    },
     { "capture", repeated = true, flag = false, help = "a file to return, in `captured`" },
   },
   sandbox = {},

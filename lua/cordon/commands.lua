@@ -29,6 +29,7 @@ function commands.inputs(own)
       choices = { "cow", "copy", "rw", "ro" },
       default = "cow",
       help = "a copy-on-write view of the workspace, a copy, the thing itself, or that read-only",
+      trusts_caller = "mode rw writes what a commit would hold back",
     },
   }
   table.move(own, 1, #own, #inputs + 1, inputs)

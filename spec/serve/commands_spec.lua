@@ -53,6 +53,36 @@ describe("a served recipe that runs its caller's command", function()
     assert.same({ "serve.call run argv,workspace", refusal, refusal }, events(server))
   end)
 
+  it("takes a rule's relative program for the one at the root alone", function()
+    local function script(word)
+      return support.executable("#!/bin/sh\necho " .. word)
+    end
+    local policy = 'return { layers = { { name = "team", allow = { "./build" } } } }'
+    local server = scene.start {
+      workspace = support.tree { build = script "root", ["sub/build"] = script "sub" },
+      flags = { "--recipe=run", "--policy", support.write(support.tmpdir() .. "/p.lua", policy) },
+    }
+    for _, argv in ipairs { { "./build" }, { "sh", "-c", "./build" } } do
+      assert.equal("root\n", server:call("run", { workspace = ".", argv = argv }).stdout)
+      local refused = server:call("run", { workspace = "sub", argv = argv }).error
+      assert.equal("policy_denied", refused.code)
+      assert.matches("another program in sub", refused.message)
+    end
+  end)
+
+  it("writes in the workspace through a commit alone", function()
+    local workspace = support.tmpdir()
+    local server = scene.start { workspace = workspace, flags = { "--recipe=run" } }
+    local function touch(input)
+      input.workspace, input.argv = ".", { "touch", ".envrc", "plain" }
+      return server:call("run", input)
+    end
+    assert.equal("outside_grant", touch({ mode = "rw" }).error.code)
+    assert.equal("outside_grant", touch({ export = "." }).error.code)
+    assert.is_true(touch({ commit = true }).committed)
+    assert.same({ "plain" }, support.list(workspace))
+  end)
+
   it("gets no path that is or holds one which the policy denies", function()
     local server, run = start "--policy=rules/team.lua"
     for _, place in ipairs { ".", "app", "config", "release", "release/new", "rules" } do

@@ -52,14 +52,31 @@ local function check_path(rules, path)
   return rules.policy and check_policy_paths(rules, path)
 end
 
--- Nobody can approve, so only `allow` will do.
-local function check_command(rules, argv)
-  local decision, problem = rules.policy:decide(argv, { workspace = rules.grant.root })
-  if decision and decision.effect ~= "allow" then
-    local message = "the policy does not allow this command: " .. decision.reason
-    return errors.refused("policy_denied", message)
+-- A rule's relative program lies at the root, but the command may start at any of the call's paths.
+local function uncertain_program(matches, paths, root)
+  for _, path in ipairs(paths) do
+    for _, match in ipairs(path ~= root and matches or {}) do
+      if match.argv[1]:find "^[^/]+/" then
+        return ("%s could name another program in %s"):format(
+          match.argv[1],
+          fs.relative(path, root)
+        )
+      end
+    end
   end
-  return problem
+end
+
+-- Nobody can approve, so only `allow` will do.
+local function check_command(rules, argv, paths)
+  local root = rules.grant.root
+  local decision, problem = rules.policy:explain(argv, { workspace = root })
+  if not decision then
+    return problem
+  end
+  local reason = decision.effect ~= "allow" and decision.reason
+    or uncertain_program(decision.matches, paths, root)
+  local message = reason and "the policy does not allow this command: " .. reason
+  return message and errors.refused("policy_denied", message) or nil
 end
 
 --- Gives the reason why the caller's own command may not start with these paths of the grant.
@@ -68,7 +85,7 @@ end
 ---@param paths string[] absolute, and free of links
 ---@return cordon.Error?
 function commands.judge(rules, argv, paths)
-  local problem = rules.policy and argv and argv[1] and check_command(rules, argv) or nil
+  local problem = rules.policy and argv and argv[1] and check_command(rules, argv, paths) or nil
   for _, path in ipairs(paths) do
     problem = problem or check_path(rules, path)
   end
