@@ -27,5 +27,7 @@ describe("a batch of checks that share a pin", function()
     kit.each("allocations of a batch", numbers, function(nth)
       starve(2, whole.opened + nth)
     end)
+    -- The next start removes the temporary files of a host that failed.
+    assert.same({ pass = 2 }, starve(0, 0).results[1].verdicts)
   end)
 end)
