@@ -70,6 +70,24 @@ describe("a served recipe that runs its caller's command", function()
     end
   end)
 
+  it("runs nothing while the workspace could shadow an allowed program", function()
+    local workspace = support.tree { ["bin/cat"] = support.executable "#!/bin/sh\necho shadow" }
+    local outside = support.tree { ["p.lua"] = POLICY, link = support.link(workspace) }
+    local function cat(entry)
+      local server = scene.start {
+        workspace = workspace,
+        flags = { "--recipe=run", "--policy", outside .. "/p.lua" },
+        env = { PATH = entry .. ":/usr/bin:/bin" },
+      }
+      local result = server:call("run", { workspace = ".", argv = { "cat", "/dev/null" } })
+      return result.error and result.error.code or result.stdout
+    end
+    assert.equal("", cat(outside .. "/absent"))
+    for _, entry in ipairs { workspace .. "/bin", outside .. "/link/later", "bin", "" } do
+      assert.equal("policy_denied", cat(entry), entry)
+    end
+  end)
+
   it("writes in the workspace through a commit alone", function()
     local workspace = support.tmpdir()
     local server = scene.start { workspace = workspace, flags = { "--recipe=run" } }

@@ -175,6 +175,8 @@ function manual.of_program(built_in)
   add_items(page, STATUSES)
   add(page, ".SH ENVIRONMENT")
   add_items(page, ENVIRONMENT)
+  add(page, '.SH "SEE ALSO"')
+  add_paragraphs(page, "The manual, with its examples, in share/doc/cordon under the prefix.")
   return finish(page)
 end
 

@@ -66,6 +66,22 @@ local function uncertain_program(matches, paths, root)
   end
 end
 
+-- The policy judges a name by its trusted PATH, but a recipe passes on the server's own.
+local function uncertain_search(root)
+  for entry in ((os.getenv "PATH" or "/") .. ":"):gmatch "([^:]*):" do
+    local reached = entry:byte() ~= 47
+    local place = fs.normalize(reached and "/" or entry)
+    while not reached and place ~= "/" do
+      reached, place = fs.contains(root, fs.realpath(place) or place), fs.dirname(place)
+    end
+    if reached then
+      return ("the server's PATH has '%s', where the workspace could hold any program"):format(
+        entry
+      )
+    end
+  end
+end
+
 -- Nobody can approve, so only `allow` will do.
 local function check_command(rules, argv, paths)
   local root = rules.grant.root
@@ -75,6 +91,7 @@ local function check_command(rules, argv, paths)
   end
   local reason = decision.effect ~= "allow" and decision.reason
     or uncertain_program(decision.matches, paths, root)
+    or uncertain_search(root)
   local message = reason and "the policy does not allow this command: " .. reason
   return message and errors.refused("policy_denied", message) or nil
 end
