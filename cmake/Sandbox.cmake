@@ -10,6 +10,8 @@ add_custom_command(OUTPUT ${generated}/filters.inc
   COMMAND cordon_filters ${generated}/filters.inc
   DEPENDS cordon_filters
   COMMENT "Compiling the system-call filters")
+# The linter needs the file without the rest of a build.
+add_custom_target(cordon_compiled_filters DEPENDS ${generated}/filters.inc)
 
 file(GLOB sandbox_sources CONFIGURE_DEPENDS host/sandbox/program/*.c)
 add_executable(cordon_sandbox ${sandbox_sources} ${generated}/filters.inc

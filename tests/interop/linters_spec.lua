@@ -53,7 +53,8 @@ describe("./dev lint", function()
   end
 
   it("passes clean files", function()
-    local result = lint(CLEAN)
+    -- That file includes one which the build makes.
+    local result = lint(CLEAN, "host/sandbox/program/filter.c")
     assert_all("ok", result)
     assert.equal(0, result.code)
   end)
