@@ -125,7 +125,7 @@ static void describe(lua_State *L, const cd_message *message) {
         describe_end(L, message);
 }
 
-/* Gives the message that a container's init left in a file, or nil. */
+/* Gives the last message, which a container's init left in a file, or nil if this is none. */
 static int decode(lua_State *L) {
     size_t length;
     const char *bytes = luaL_checklstring(L, 1, &length);
@@ -134,6 +134,11 @@ static int decode(lua_State *L) {
         return 0;
     memcpy(&message, bytes, length);
     message.word[sizeof message.word - 1] = message.text[sizeof message.text - 1] = '\0';
+    /* The command can write to that file, and not every byte is a bool. */
+    message.scratch_full = bytes[offsetof(cd_message, scratch_full)] != 0;
+    bool has_cause = message.type == CD_MESSAGE_FAILED && message.word[0] && message.text[0];
+    if (message.type != CD_MESSAGE_ENDED && !has_cause)
+        return 0;
     lua_newtable(L);
     describe(L, &message);
     return 1;

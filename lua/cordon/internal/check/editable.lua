@@ -45,7 +45,8 @@ local function project_of(entry)
     and record.dir_info.editable == true
   then
     local path = tostring(record.url):match "^file://(/.+)$"
-    return path and fs.normalize((path:gsub("%%(%x%x)", unescape)))
+    path = path and path:gsub("%%(%x%x)", unescape)
+    return path and not path:find "\0" and fs.normalize(path) or nil
   end
 end
 

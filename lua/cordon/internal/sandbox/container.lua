@@ -85,8 +85,12 @@ local function remove(job)
   return not gone and errors.new("cleanup_failed", message) or nil
 end
 
--- Gives what happened inside, from what the engine's client reported.
-local function conclude(process, job, outer)
+--- Gives what happened inside, from what the engine's client reported.
+---@param process cordon.Process
+---@param job table
+---@param outer table
+---@return cordon.core.Message?, cordon.Error?
+function container.conclude(process, job, outer)
   local problem = remove(job)
   if problem or outer.word ~= "" then
     return not problem and outer or nil, problem
@@ -181,7 +185,7 @@ local function prepare(settings, site)
     mounts = job.mounts,
     enforced = { "container", "read_only_root", not job.network and "network_namespace" or nil },
     conclude = function(process, message)
-      return conclude(process, job, message)
+      return container.conclude(process, job, message)
     end,
   }
 end

@@ -100,9 +100,9 @@ local function add_hosts(list, result, addresses, settings)
   end
   -- A program that ignores the proxy shows only its addresses, the resolver's first.
   for _, address in ipairs(settings.net ~= "host" and addresses or {}) do
-    local host, port = address:match "^(%S+) (%d+)$"
-    local is_own = port ~= "53" and (host:find "^127%." or host == "::1" or host:find "^[0.:]+$")
-    if not is_own then
+    local host, port = address:match "^(%S+) (%d%d?%d?%d?%d?)$"
+    local is_local = host and (host:find "^127%." or host == "::1" or host:find "^[0.:]+$")
+    if host and (port == "53" or not is_local) then
       list[#list + 1] =
         { kind = "network", host = host, port = tonumber(port), flag = { "--net", "host" } }
     end

@@ -20,8 +20,10 @@ local searchers = {}
 local LONGEST_RECORD = 1 << 20
 local SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
--- A path may hold a line feed, so a record ends at the first one after its NUL.
-local function splitter(on_record)
+--- A path may hold a line feed, so a record ends at the first one after its NUL.
+---@param on_record fun(path: string, rest: string)
+---@return fun(name: string, bytes: string)
+function searchers.splitter(on_record)
   local pending, skipping = "", false
   return function(name, bytes)
     if name ~= "stdout" then
@@ -65,7 +67,7 @@ local function run(grant, argv, on_record, stdin)
     toolchains = "program",
     max_output = 4096,
     overflow = "truncate",
-    on_output = splitter(on_record),
+    on_output = searchers.splitter(on_record),
   }
   if not result then
     return problem

@@ -80,12 +80,11 @@ function launcher.read(argv, env)
   return argv[at] and self or nil
 end
 
---- The registries in the user's ~/.npmrc, which no sandbox sees, as values of npm's variables.
---- Without them a private package's name would be fetched from the public registry.
+--- The registries in the bytes of an .npmrc, as values of npm's variables.
+---@param bytes string
 ---@return table<string, string>
-function launcher.users_registries()
-  local path, found = fs.join(fs.home() or "/", ".npmrc"), {}
-  local text = require("cordon.internal.encoding").to_utf8(fs.read(path, { limit = "1M" }) or "")
+function launcher.registries_in(bytes)
+  local text, found = require("cordon.internal.encoding").to_utf8(bytes), {}
   for line in (text or ""):gmatch "[^\r\n]+" do
     local key, url = line:match "^%s*([^%s=]+)%s*=%s*[\"']?([^%s\"']*)"
     if key == "registry" or (key and key:find "^@[%w_.-]+:registry$") then
@@ -93,6 +92,14 @@ function launcher.users_registries()
     end
   end
   return found
+end
+
+--- Those in the user's ~/.npmrc, which no sandbox sees. Without them a private package's name would
+--- be fetched from the public registry.
+---@return table<string, string>
+function launcher.users_registries()
+  local path = fs.join(fs.home() or "/", ".npmrc")
+  return launcher.registries_in(fs.read(path, { limit = "1M" }) or "")
 end
 
 return launcher
