@@ -24,7 +24,8 @@ describe("the installed library", function()
     support.output { "cp", "-r", support.source_dir .. "/docs/examples/embedding", examples }
     env = { PKG_CONFIG_PATH = prefix .. "/lib/pkgconfig", LD_LIBRARY_PATH = prefix .. "/lib" }
     env.P = prefix
-    shell "cmake -S . -B built -DCMAKE_PREFIX_PATH=$P && cmake --build built"
+    -- CMake takes prefixes from PATH, and runuser's has /bin first.
+    shell "PATH=/bin:$PATH cmake -S . -B built -DCMAKE_PREFIX_PATH=$P && cmake --build built"
   end)
 
   it("exports what the header declares, and nothing else", function()
