@@ -49,13 +49,17 @@ local function start_on_stdio()
     end
 end
 
+local function replace(module, name, value)
+  local usual = module[name]
+  module[name] = value
+  return cordon.task.defer(function()
+    module[name] = usual
+  end)
+end
+
 -- These limits are too large to reach, so the server runs here with smaller ones.
 local function lower(name, value)
-  local usual = limits[name]
-  limits[name] = value
-  return cordon.task.defer(function()
-    limits[name] = usual
-  end)
+  return replace(limits, name, value)
 end
 
 local function start_here(options)
@@ -138,6 +142,53 @@ describe("a server's limit", function()
       assert.is_true(refresh().ok)
     end)
   end
+
+  it("on the snapshot is 5,000,000 entries and 1 TiB", function()
+    local take, given = cordon.snapshot.take, nil
+    local _ <close> = replace(cordon.snapshot, "take", function(root, options)
+      given = { options.max_entries, options.max_bytes }
+      return take(root, options)
+    end)
+    local _ <close> = start_here { workspace = support.tmpdir() }
+    assert.same({ 5000000, 1 << 40 }, given)
+  end)
+
+  it("on searches at once is 8, and the others wait their turn", function()
+    local search, inside, most = require "cordon.internal.serve.search", 0, 0
+    local go, run = cordon.task.event(), search.run
+    local _ <close> = replace(search, "run", function(...)
+      inside = inside + 1
+      most = math.max(most, inside)
+      go:wait()
+      local result, problem = run(...)
+      inside = inside - 1
+      return result, problem
+    end)
+    local arrived, semaphore = 0, cordon.task.semaphore
+    local _ <close> = replace(cordon.task, "semaphore", function(count)
+      local turn = semaphore(count)
+      local acquire = turn.acquire
+      function turn.acquire(...)
+        arrived = arrived + 1
+        return acquire(...)
+      end
+      return turn
+    end)
+    local _ <close>, server = start_here { workspace = support.tree { a = "a" } }
+    arrived = 0
+    cordon.task.group(function(group)
+      for _ = 1, 12 do
+        group:spawn(function()
+          assert.equal(1, server:call("search", { query = "a" }).total_matches)
+        end)
+      end
+      support.wait_until(function()
+        return arrived >= 12
+      end)
+      go:set()
+    end)
+    assert.equal(8, most)
+  end)
 
   it("on a query, a path, links and UTF-16 admits exactly that much", function()
     local files = { a = "text\n", link1 = support.link "a" }

@@ -47,6 +47,25 @@ local function running(code, options)
   end
 end
 
+-- Stands in for a mod's process, which asks so many times to sleep and reads no answer.
+local function requesting(count, seconds)
+  local pack, spawn = require("cordon.core.guest").pack, cordon.spawn
+  local frames = { (pack "loaded") }
+  for id = 1, count do
+    frames[id + 1] = pack("request", id, "sleep", seconds)
+  end
+  frames[count + 2] = pack("stopped", "finished", "")
+  local file = support.write(support.tmpdir() .. "/frames", table.concat(frames))
+  local _ <close> = cordon.task.defer(function()
+    cordon.spawn = spawn
+  end)
+  function cordon.spawn()
+    return spawn { argv = { "sh", "-c", 'cat "$0"; exec sleep 99', file }, read = { file } }
+  end
+  local report = mods.open({ m = "" }, { trust = "none" }):report "stopped"
+  return report.code ~= "finished" and report.message or nil
+end
+
 local function sparse(path, size)
   support.output { "truncate", "-s", tostring(size), path }
 end
@@ -163,6 +182,14 @@ describe("the limit on a mod's", function()
     says = "task_limit",
     try = running "for _ = 2, N do mod.spawn(mod.sleep, 0) end",
   })
+  limit("bytes in its own name", {
+    most = 64,
+    far = 255,
+    says = "name",
+    try = function(size)
+      return failure(mods.open { [("m"):rep(size)] = "" })
+    end,
+  })
   limit("names", {
     most = 1024,
     says = "1,024 names",
@@ -211,6 +238,13 @@ describe("the limit on a mod's", function()
       return words(set, problem)
     end,
   })
+  limit("requests", {
+    most = 2048,
+    says = "too many requests",
+    try = function(count)
+      return requesting(count, 50)
+    end,
+  })
   limit("unread answers", {
     costly = true,
     most = 90000,
@@ -218,21 +252,74 @@ describe("the limit on a mod's", function()
     far = 400000,
     says = "100,000 answers unread",
     try = function(count)
-      local pack, spawn = require("cordon.core.guest").pack, cordon.spawn
-      local frames = { (pack "loaded") }
-      for id = 1, count do
-        frames[id + 1] = pack("request", id, "sleep")
+      return requesting(count)
+    end,
+  })
+end)
+
+describe("a mod", function()
+  it("may be given as little as 256 KiB", function()
+    assert.is_nil(failure(mods.open({ m = "" }, { memory = 256 * KIB })))
+    assert.error_matches(function()
+      mods.open({ m = "" }, { memory = 256 * KIB - 1 })
+    end, "256")
+  end)
+
+  it("prints the first 4 KiB of a line", function()
+    for _, size in ipairs { 4 * KIB, MIB } do
+      local scene = mods.open { m = ('print(("x"):rep(%d))'):format(size) }
+      assert.equal(("x"):rep(4 * KIB), scene:report("log").message)
+    end
+  end)
+
+  it("is too busy with 16 MiB of requests unanswered", function()
+    local main = [[mod.on("go", function()
+      local data = ("x"):rep((1 << 20) - 1024)
+      for index = 1, 40 do
+        mod.spawn(function()
+          local _, problem = mod.host("hold", data)
+          mod.emit("refused", { index, problem.code })
+        end)
       end
-      frames[count + 2] = pack("stopped", "finished", "")
-      local file = support.write(support.tmpdir() .. "/frames", table.concat(frames))
-      local _ <close> = cordon.task.defer(function()
-        cordon.spawn = spawn
-      end)
-      function cordon.spawn()
-        return spawn { argv = { "sh", "-c", 'cat "$0"; exec sleep 99', file }, read = { file } }
+    end)]]
+    local function hold()
+      cordon.task.sleep(50)
+    end
+    local scene = mods.open(
+      { m = { main = main, capabilities = { functions = { "hold" } } } },
+      { functions = { hold = hold }, grants = { m = { functions = true } } }
+    )
+    scene.set:emit "go"
+    for index = 18, 40 do
+      assert.same({ index, "too_busy" }, (scene:event "refused"))
+    end
+  end)
+end)
+
+describe("the limit on JSON's", function()
+  local function encoding(value, options)
+    local ok, problem = pcall(json.encode, value, options)
+    return not ok and tostring(problem) or nil
+  end
+
+  limit("levels when it is written", {
+    most = 512,
+    far = 100000,
+    says = "so deeply",
+    try = function(count)
+      local value = {}
+      for _ = 2, count do
+        value = { value }
       end
-      local report = mods.open({ m = "" }, { trust = "none" }):report "stopped"
-      return report.code ~= "finished" and report.message or nil
+      return encoding(value)
+    end,
+  })
+  limit("indent", {
+    most = 16,
+    far = 1 << 40,
+    says = "indent",
+    try = function(count)
+      return encoding({ 1 }, { indent = count })
     end,
   })
 end)
@@ -280,6 +367,26 @@ describe("the limit on a schema's", function()
     try = matching(function(size)
       return "|" .. ("a"):rep(size - 1)
     end),
+  })
+  limit("bytes of a $ref", {
+    most = 2048,
+    says = "unchecked",
+    try = function(size)
+      local name = ("n"):rep(size - #"#/$defs/")
+      return words(
+        schema.validate({ ["$ref"] = "#/$defs/" .. name, ["$defs"] = { [name] = true } }, 1)
+      )
+    end,
+  })
+  limit("digits of a multipleOf", {
+    most = 17,
+    says = "unchecked.*too many digits",
+    try = function(count)
+      local number = "0." .. ("1"):rep(count)
+      return words(
+        schema.validate(json.decode('{"multipleOf":' .. number .. "}"), json.decode(number))
+      )
+    end,
   })
   limit("nested groups", {
     most = 100,

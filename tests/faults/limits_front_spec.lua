@@ -17,6 +17,16 @@ local function capped(...)
   return result.code, result.stdout .. result.stderr
 end
 
+local function by_name(path)
+  local recipe = 'return require("cordon").recipe { summary = "s", run = function() return {} end }'
+  support.setenv("CORDON_RECIPE_PATH", support.tree { [path .. ".lua"] = recipe })
+  local words = {}
+  for word in path:gmatch "[^/]+" do
+    words[#words + 1] = word
+  end
+  return capped(table.unpack(words))
+end
+
 local function policy_test(text, name)
   return capped("policy", "test", file(text, name or "p.json"))
 end
@@ -50,6 +60,42 @@ local LIMITS = {
     16 << 20,
     48 << 20,
     "16 MiB",
+  },
+  ["the letters in a word of a recipe's name"] = {
+    function(size)
+      return by_name(("r"):rep(size))
+    end,
+    128,
+    129,
+    "unknown command",
+  },
+  ["the words of a recipe's name"] = {
+    function(count)
+      return by_name(("r/"):rep(count - 1) .. "r")
+    end,
+    4,
+    5,
+    "unknown command",
+  },
+  ["the letters in a plugin's name"] = {
+    function(size)
+      local name = ("p"):rep(size)
+      support.setenv("CORDON_PLUGIN_PATH", support.tree { [name .. "/shape.lua"] = "return {}" })
+      local script = 'assert(require("cordon.plugin").get("shape", arg[1]))'
+      return capped(file(script, "get.lua"), name)
+    end,
+    128,
+    129,
+    "unknown shape",
+  },
+  ["the characters of an observation"] = {
+    function(count)
+      local policy = file('{"default":"allow"}', "p.json")
+      return capped("exec", "--policy", policy, "--max-observation=" .. count, "--", "true")
+    end,
+    1 << 20,
+    (1 << 20) + 1,
+    "1048576",
   },
   ["the bytes of a policy"] = {
     function(size)
@@ -134,8 +180,56 @@ describe("the limit on", function()
       local code, text = try(below)
       assert.equal(0, code, text)
       code, text = try(above)
-      assert.is_true(code == 1 or code == 2, text)
+      assert.is_true(code == 1 or code == 2 or code == 125, text)
       assert.matches(named, text, 1, true)
     end)
   end
+end)
+
+it("an outline has 32 levels", function()
+  local recipe = [[return require("cordon").recipe {
+    summary = "Nest",
+    run = function() return {} end,
+    show = function(_, out)
+      local value = { leaf = 1 }
+      for _ = 2, %d do value = { inner = value } end
+      out:value(value)
+    end,
+  }]]
+  local function outline(depth)
+    return select(2, capped(file(recipe:format(depth), "nest.lua")))
+  end
+  assert.matches("leaf: 1\n$", outline(32))
+  local cut = outline(100000)
+  assert.matches("%.%.%.\n$", cut)
+  assert.near(32, select(2, cut:gsub("inner", "")), 1)
+end)
+
+describe("a directory of recipes that links make endless", function()
+  it("is listed as far as its first 20,000 entries", function()
+    local entries = { ["r.lua"] = "" }
+    for index = 1, 40 do
+      entries["d" .. index] = support.link "."
+    end
+    local lookup = require "cordon.internal.recipe.lookup"
+    local names = cordon.task.with({ recipe_path = { support.tree(entries) } }, lookup.names)
+    -- One entry in 41 is the recipe, and four words could give 65,641 names.
+    assert.near(20000 // 41, #names - #lookup.names(), 3)
+  end)
+end)
+
+describe("cordon why", function()
+  local declare = kit.count(0, 1) == 0 and function() end or it
+  declare("notes the first 65,536 things that were refused #slow", function()
+    local outside = support.tree { early = "", late = "" }
+    local script = [[import contextlib, sys
+top, count = sys.argv[1], int(sys.argv[2])
+for name in ["early", *range(count), "late"]:
+    with contextlib.suppress(OSError): open(f"{top}/{name}")]]
+    local function wanted(count)
+      local argv = { "/usr/bin/python3", "-c", script, outside, tostring(count) }
+      return #assert(cordon.run { argv = argv, watch = true, isolation = "native" }).wanted
+    end
+    assert.same({ 2, 1 }, { wanted(65000), wanted(100000) })
+  end)
 end)

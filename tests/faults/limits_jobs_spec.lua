@@ -76,3 +76,194 @@ for _, limit in ipairs {
     end)
   end
 end
+
+-- Has `change(original, ...)` stand for a module's function until the spec ends.
+local function intercept(module, name, change)
+  local original = module[name]
+  support.defer(function()
+    module[name] = original
+  end)
+  module[name] = function(...)
+    return change(original, ...)
+  end
+end
+
+-- Each run is said to have asked for new destinations, so nothing is sent anywhere.
+it("a check lists the first 2,000 destinations", function()
+  local each, asked = 0, 0
+  intercept(require "cordon", "run", function(run, options)
+    local ended = assert(run(options))
+    ended.network = {}
+    for index = 1, each do
+      asked = asked + 1
+      ended.network[index] = { host = "a.invalid", port = asked, allowed = false }
+    end
+    return ended
+  end)
+  local tests = support.tree { ["a.in"] = "", ["a.out"] = "", ["b.in"] = "", ["b.out"] = "" }
+  for _, count in ipairs { 1000, 1001, 30000 } do
+    each, asked = count, 0
+    local result = check.expect("pass passed", { tests = tests, cases = true, argv = { "true" } })
+    assert.same({ 2000, 2000 }, { #result.network, result.network[2000].port })
+    assert.equal(count > 1000, result.network_truncated == true)
+  end
+end)
+
+it("a batch refuses more than 4,096 jobs at once, or 10,000 shards", function()
+  for most, words in pairs {
+    ["4096"] = { "--jobs", "4097" },
+    ["10000"] = { "--slurm", "--shards", "10001" },
+  } do
+    local scene = Batch.new(Batch.numbers(1))
+    local run = scene:run(words)
+    assert.same({ 2, {} }, { run.code, scene:ran() })
+    assert.matches(most, run.json.error.message)
+  end
+end)
+
+if not IN_FULL then
+  return
+end
+
+describe("idle pins", function()
+  -- Gives a function that runs a check of its own for each number, and one that counts the pins
+  -- that were made and those that are still kept.
+  local function watch_pins(tests)
+    local places = {}
+    intercept(require "cordon.internal.check.pin", "into", function(into, place, ...)
+      places[#places + 1] = place
+      return into(place, ...)
+    end)
+    return function(first, last)
+      for number = first, last do
+        check.expect("pass passed", { tests = tests, argv = { "true", tostring(number) } })
+      end
+      local kept = 0
+      for _, place in ipairs(places) do
+        kept = kept + (support.exists(place) and 1 or 0)
+      end
+      return { made = #places, kept = kept }
+    end
+  end
+
+  it("are kept up to 256, and the longest unused goes first #slow", function()
+    local run = watch_pins(check.tests())
+    assert.same({ made = 256, kept = 256 }, run(1, 256))
+    assert.same({ made = 256, kept = 256 }, run(1, 1))
+    assert.same({ made = 511, kept = 256 }, run(257, 511))
+    assert.same({ made = 511, kept = 256 }, run(1, 1))
+    assert.same({ made = 512, kept = 256 }, run(256, 256))
+  end)
+
+  it("are kept up to 1 GiB #slow", function()
+    local tests = support.tmpdir()
+    sparse(tests .. "/data", 128 * MiB)
+    local run = watch_pins(tests)
+    assert.same({ made = 8, kept = 8 }, run(1, 8))
+    assert.same({ made = 10, kept = 8 }, run(9, 10))
+  end)
+end)
+
+describe("a batch", function()
+  -- Few users may have the 41,024 descriptors that this takes. These jobs open nothing, so their
+  -- recipe tells cordon that there are enough.
+  it("runs 4,096 jobs at once, and no more #slow", function()
+    local scene = Batch.new(("{}\n"):rep(10000))
+    scene:write(
+      "meet.lua",
+      [[local cordon = require "cordon"
+      local read = cordon.fs.read
+      function cordon.fs.read(path, ...)
+        if path == "/proc/self/limits" then return "Max open files 41024" end
+        return read(path, ...)
+      end
+      local running, full = 0, cordon.task.event()
+      return cordon.recipe { summary = "Wait for the others", run = function()
+        running = running + 1
+        local at_once = running
+        if running == 4096 then cordon.task.sleep(1) full:set(true) end
+        assert(cordon.task.deadline(60, full.wait, full))
+        running = running - 1
+        return { at_once = at_once }
+      end }]]
+    )
+    local command = scene:command { recipe = "meet.lua", "--jobs", "4096" }
+    local memory = support.is_sanitized and "unlimited" or 1024 * MiB
+    command.argv = { "prlimit", "--data=" .. memory, support.program, table.unpack(command.argv) }
+    command.timeout = 200
+    support.output(command)
+    local results, count = scene:results()
+    local most = 0
+    for _, result in pairs(results) do
+      most = math.max(most, result.at_once)
+    end
+    assert.same({ 10000, 4096 }, { count, most })
+  end)
+
+  -- This sbatch runs the first shard, and gives each other one that result under its own id.
+  it("submits and merges 10,000 shards #slow", function()
+    local slurm = support.tree {
+      squeue = support.executable "#!/bin/sh\n",
+      scancel = support.executable "#!/bin/sh\n",
+      sbatch = support.executable [[#!/bin/sh
+        for word; do case $word in --array=*) indexes=${word#*=};; esac; done
+        SLURM_ARRAY_TASK_ID=0 sh "$word" && cd "${word%/*}" || exit
+        echo "$indexes" | tr , '\n' | awk -v first="$(cat 0.jsonl)" '$1 > 0 {
+          line = first; sub(/"id":1/, "\"id\":" $1 + 1, line)
+          file = $1 ".jsonl"; print line > file; close(file) }'
+        echo 7]],
+    }
+    local scene = Batch.new(('{"n":2}\n'):rep(10000))
+    support.setenv("PATH", slurm .. ":" .. check.PATH)
+    local words = { "batch", "square.lua", "jobs.jsonl", "--results", "out.jsonl" }
+    local code, said =
+      capped(table.move({ "--slurm", "--shards=10000" }, 1, 2, 6, words), scene.path)
+    assert.equal(0, code, said)
+    assert.matches("submitted 10000 shards as Slurm job 7", said)
+    local results, count = scene:results()
+    assert.same({ 10000, 4 }, { count, results[10000].square })
+    assert.is_false(support.exists(scene.path .. "/out.jsonl.slurm"))
+  end)
+end)
+
+it("a check shows 1 MiB of a run's output, from its start and its end", function()
+  local function shown(size)
+    local script = ("printf '<'; head -c %d /dev/zero | tr '\\0' '~'; printf '>'"):format(size - 2)
+    local text = check.expect("pass passed", { argv = check.sh(script) }).stdout
+    return { select(2, text:gsub("[<~>]", "")), text:sub(1, 1) .. text:sub(-1) }
+  end
+  assert.same({ { MiB, "<>" }, { MiB, "<>" } }, { shown(MiB), shown(100 * MiB) })
+end)
+
+it("TAP may have 32 levels of subtests", function()
+  local function nested(depth, innermost)
+    local lines = {}
+    for level = depth, 0, -1 do
+      lines[#lines + 1] = ("%sok 1 - t\n%s1..1\n"):format(("    "):rep(level), ("    "):rep(level))
+    end
+    lines[1] = lines[1]:gsub("ok", innermost)
+    local tests = support.tree { tap = table.concat(lines) }
+    local argv = { "cp", "{tests}/tap", "{report}" }
+    return select(2, check.outcome { tests = tests, report = "tap", argv = argv })
+  end
+  assert.equal("pass", nested(32, "ok").verdict)
+  assert.equal("test_failed", nested(32, "not ok").reason)
+  for _, depth in ipairs { 33, 1000 } do
+    assert.matches("nested too deeply", nested(depth, "not ok").message)
+  end
+end)
+
+it("a batch says so when a directory has over 100,000 entries to follow #slow", function()
+  local source = support.tmpdir()
+  local function warned(names)
+    support.output {
+      argv = { "sh", "-c", ("seq %s | xargs touch"):format(names) },
+      cwd = source,
+      timeout = 200,
+    }
+    local run = Batch.new(('{"n":2,"source":"%s"}\n'):format(source)):run()
+    assert.equal(0, run.code)
+    return run.stderr:find "cannot notice a change in .* 100000 entries" ~= nil
+  end
+  assert.same({ false, true }, { warned "100000", warned "100001 150000" })
+end)

@@ -278,6 +278,44 @@ static void mods_get_events_call_functions_and_reload(void **state) {
     assert_false(cordon_emit(host, mods, "ping", NULL));
 }
 
+static size_t occurrences(const record *self, const char *part) {
+    size_t count = 0;
+    for (const char *at = text_of(self); (at = strstr(at, part)) != NULL; at++)
+        count++;
+    return count;
+}
+
+static void the_first_4096_events_wait_for_the_mods_to_load(void **state) {
+    (void)state;
+    put("mods/a/mod.json", quoted("{'name':'a','version':'1'}"));
+    put("mods/a/main.lua", "local sum = 0 mod.on('add', function(n) sum = sum + n end) "
+                           "mod.on('ask', function() mod.emit('sum', sum) end)");
+    record *set = new_record(host);
+    cordon_job mods = cordon_load_mods(host, quoted("{'directory':'mods'}"), on_done, set);
+    cordon_watch(host, mods, on_event, set);
+    for (int i = 0; i < 10000; i++)
+        cordon_emit(host, mods, "add", i < 4096 ? "1" : "10000");
+    wait_for(set, "ready:");
+    cordon_emit(host, mods, "ask", NULL);
+    wait_for(set, "\"sum\"");
+    assert_has(set, "\"data\":4096}");
+    assert_int_equal(10000 - 4096, occurrences(&logged, "'add' was not sent: too many wait"));
+}
+
+static void a_long_line_is_logged_in_pieces_of_4095_bytes(void **state) {
+    (void)state;
+    put_recipe("print(('x'):rep(4095)) print(('x'):rep(4096)) print(('x'):rep(4095 * 100 + 2)) "
+               "cordon.report.notice(('x'):rep(4095 + 3)) return {}");
+    run("own", NULL);
+    const size_t runs[][2] = {{2, 4095}, {1, 1}, {100, 4095}, {1, 2}, {1, 4095}, {1, 3}};
+    const char *at = text_of(&logged);
+    for (size_t i = 0; i < sizeof runs / sizeof *runs; i++) {
+        for (size_t piece = 0; piece < runs[i][0]; piece++, at += runs[i][1] + 1)
+            assert_int_equal(runs[i][1], strspn(at, "x"));
+    }
+    assert_string_equal(at, "");
+}
+
 static void chain(void *user, const char *json, size_t length) {
     record *self = user;
     on_done(user, json, length);
@@ -339,6 +377,8 @@ int main(void) {
         TEST(a_recipe_calls_a_function_and_has_the_plugin_path),
         TEST(an_mcp_connection_serves_many_calls),
         TEST(mods_get_events_call_functions_and_reload),
+        TEST(the_first_4096_events_wait_for_the_mods_to_load),
+        TEST(a_long_line_is_logged_in_pieces_of_4095_bytes),
         TEST(a_callback_may_start_step_and_close),
         TEST(a_huge_block_that_is_refused_costs_only_its_job),
         TEST(the_descriptor_struct_may_be_older_or_newer),
