@@ -171,6 +171,7 @@ needs_native.files = {
   ["spec/workspace/protect"] = { ["a commit holds back"] = OVERLAY, ["in mode cow"] = OVERLAY },
   ["tests/faults/allocation"] = { ["under isolation native"] = NAMED },
   ["tests/faults/limits_front"] = { ["cordon why"] = NAMED },
+  ["tests/faults/limits_proxy"] = { ["the proxy waits 60 s"] = HOSTS },
   ["tests/faults/setup"] = { ["under isolation native"] = NAMED },
   ["tests/faults/soak"] = { ["runs mixed jobs"] = HOSTS },
   ["tests/faults/writing"] = { ["a full disk"] = MOUNTS },

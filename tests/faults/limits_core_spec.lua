@@ -87,6 +87,29 @@ describe("the limit on a mod's", function()
       return loading { main = "", files = { ["mod.json"] = text .. (" "):rep(size - #text) } }
     end,
   })
+  limit("levels of a manifest", {
+    most = 32,
+    far = 100000,
+    says = "invalid_manifest.*32 levels",
+    try = function(count)
+      local lists = ("["):rep(count - 2) .. ("]"):rep(count - 2)
+      local text = '{"name":"m","version":"1","metadata":{"a":' .. lists .. "}}"
+      return loading { main = "", files = { ["mod.json"] = text } }
+    end,
+  })
+  limit("bytes in a path", {
+    most = 4096,
+    far = MIB,
+    says = "is too long",
+    try = function(size)
+      local main = ('assert(assert(mod.read("a" .. ("/"):rep(%d) .. "f")) == "text")'):format(
+        size - 2
+      )
+      local source = { main = main, capabilities = { paths = { "a" } } }
+      local grant = { paths = { a = support.tree { f = "text" } } }
+      return failure(mods.open({ m = source }, { grants = { m = grant } }))
+    end,
+  })
   limit("capabilities", {
     most = 256,
     says = "more than 256 entries",
@@ -323,6 +346,16 @@ describe("the limit on JSON's", function()
     end,
   })
 end)
+
+it(
+  "a multipleOf of 18 digits is exact for an integer, and unchecked for a larger number",
+  function()
+    local rules = json.decode '{"multipleOf":123456789012345677}'
+    assert.is_nil(words(schema.validate(rules, 246913578024691354)))
+    assert.matches("a multiple of", words(schema.validate(rules, 246913578024691355)))
+    assert.matches("unchecked.*too many digits", words(schema.validate(rules, 1e30)))
+  end
+)
 
 describe("the limit on a schema's", function()
   local function matching(make)

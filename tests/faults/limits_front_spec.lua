@@ -156,6 +156,35 @@ local LIMITS = {
     64 << 20,
     "128 KiB",
   },
+  ["the bytes of an audit record"] = {
+    function(size)
+      local script = [[local audit = require("cordon").audit
+        local text = ("x"):rep(%d)
+        assert(audit.record { event = "long", text = text })
+        assert(audit.record { event = "next" })
+        assert(audit.verify().valid and audit.read({ last = 2 })[1].text == text)]]
+      return capped(file(script:format(size), "record.lua"))
+    end,
+    (16 << 20) - 600,
+    200 << 20,
+    "16 MiB",
+    costly = true,
+  },
+  ["the rounds of an ES256 password"] = {
+    function(count)
+      local path = support.tmpdir() .. "/key"
+      local script = "openssl ecparam -name prime256v1 -genkey -noout"
+        .. ' | openssl pkcs8 -topk8 -passout pass:word -iter "$1" -out "$0"'
+      support.need "openssl"
+      support.output { argv = { "sh", "-c", script, path, tostring(count) }, timeout = 50 }
+      local load = 'assert(require("cordon").signature.load(arg[1], { password = "word" }))'
+      return capped(file(load, "load.lua"), path)
+    end,
+    10000000,
+    10000001,
+    "10,000,000",
+    costly = true,
+  },
   ["the bytes of the records that are read"] = {
     function(count)
       support.remove(support.state_dir())
@@ -175,7 +204,7 @@ local LIMITS = {
 describe("the limit on", function()
   for name, limit in pairs(LIMITS) do
     local declare = limit.costly and kit.count(0, 1) == 0 and function() end or it
-    declare(name, function()
+    declare(limit.costly and name .. " #slow" or name, function()
       local try, below, above, named = table.unpack(limit)
       local code, text = try(below)
       assert.equal(0, code, text)
