@@ -38,13 +38,14 @@ function record.encode(id, note, body)
     body.id = nil
   end
   note.version = VERSION
-  local rest = json.encode(body, ANY_BYTES):sub(2)
-  rest = #rest == 1 and "}" or "," .. rest
+  local fields = json.encode(body, ANY_BYTES)
   local head = START .. json.encode(id) .. ',"_batch":' .. json.encode(note, ANY_BYTES)
-  if #head + #rest >= LONGEST_LINE then
+  -- Checked before any copy is made. A comma takes the place of the opening brace.
+  if #head + #fields >= LONGEST_LINE then
     error("it is over the limit of 1 GiB for a line", 0)
   end
-  return head .. rest .. "\n"
+  fields = fields:sub(2)
+  return head .. (fields == "}" and "" or ",") .. fields .. "\n"
 end
 
 --- The line for a job that got no result.
