@@ -200,6 +200,25 @@ describe("a batch", function()
     assert.same({ 10000, 4096 }, { count, most })
   end)
 
+  -- The first job's result has about `size` bytes, since a NUL takes six in JSON.
+  local function padded(size)
+    local scene = Batch.new(('{"n":2,"pad":%d}\n{"n":4}\n'):format(size // 6))
+    local words = { "batch", "square.lua", "jobs.jsonl", "--results", "out.jsonl", "--jobs=1" }
+    return scene, capped(words, scene.path)
+  end
+
+  it("writes a result of just under 1 GiB #slow", function()
+    local scene, code, said = padded(1024 * MiB - 6000)
+    assert.equal(0, code, said)
+    assert.near(1024 * MiB, require("cordon.fs").stat(scene.path .. "/out.jsonl").size, 6000)
+  end)
+
+  it("writes an error in place of a larger result, and goes on #slow", function()
+    local results = padded(1024 * MiB):results()
+    assert.matches("limit of 1 GiB", results[1].error.message)
+    assert.equal(16, results[2].square)
+  end)
+
   -- This sbatch runs the first shard, and gives each other one that result under its own id.
   it("submits and merges 10,000 shards #slow", function()
     local slurm = support.tree {
@@ -250,6 +269,7 @@ it("TAP may have 32 levels of subtests", function()
   assert.equal("test_failed", nested(32, "not ok").reason)
   for _, depth in ipairs { 33, 1000 } do
     assert.matches("nested too deeply", nested(depth, "not ok").message)
+    assert.equal("pass", nested(depth, "ok").verdict)
   end
 end)
 

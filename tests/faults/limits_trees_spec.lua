@@ -5,7 +5,8 @@ local support = require "support"
 local kit = dofile(support.source_dir .. "/tests/faults/kit.lua")
 
 -- grow DEPTH WIDTH COUNT LENGTH: nests directories with names of WIDTH bytes, and puts COUNT names
--- of LENGTH bytes in the last. Most are links to one file, which spares the inodes.
+-- of LENGTH bytes in the last. Most are links to one file, which spares the inodes. With a fifth
+-- argument, that file is a symbolic link to it.
 local GROW = [[
 #include <fcntl.h>
 #include <stdio.h>
@@ -19,7 +20,8 @@ int main(int argc, char **argv) {
     if (mkdir(name, 0700) || chdir(name)) return 1;
   for (int i = 0; i < atoi(argv[3]); i++) {
     snprintf(i % 50000 ? name : first, sizeof name, "f%0*d", atoi(argv[4]) - 1, i);
-    if (i % 50000 ? link(first, name) : mknod(first, S_IFREG | 0600, 0)) return 1;
+    if (i % 50000 ? link(first, name)
+        : argc > 5 ? symlink(argv[5], first) : mknod(first, S_IFREG | 0600, 0)) return 1;
   }
   return 0;
 }
@@ -84,6 +86,46 @@ describe("the limit on", function()
     local root, take = grow("0", "1", "100000", "8"), "show(snapshot.take(root))"
     assert.equal("ok\n", try(root, take))
     assert.matches("^too_large: .* more than 100000 entries", try(one_more(root), take))
+  end)
+
+  it("a diff, and on checksums, is 256 MiB #slow", function()
+    local list = [[local full = assert(snapshot.take(root))
+      show(assert(snapshot.take(arg[2])):diff(full))
+      show(full:checksums())]]
+    assert.equal("ok\nok\n", try(grow("150", "255", "6950", "100"), list))
+    for _, count in ipairs { "7000", "90000" } do
+      local output = try(grow("150", "255", count, "100"), list)
+      assert.matches("^" .. ("too_large: [^\n]* 256 MiB\n"):rep(2) .. "$", output)
+    end
+  end)
+
+  it("a stored manifest lets one of just under 1 GiB be saved and loaded #slow", function()
+    local output = try(
+      grow("0", "1", "264000", "8", ("t"):rep(4000)),
+      [[local file = arg[2] .. "/manifest"
+      local taken = assert(snapshot.take(root, { max_entries = math.huge, hash = false }))
+      show(taken:save(file))
+      taken:close()
+      print(cordon.fs.stat(file).size >> 20, assert(snapshot.load(file)).count)]]
+    )
+    assert.equal("ok\n1021\t264000\n", output)
+  end)
+
+  it("a file with a legacy signature is 1 GiB #slow", function()
+    local root = support.tmpdir()
+    support.output { "truncate", "-s", "1G", root .. "/most" }
+    support.output { "truncate", "-s", "1T", root .. "/far" }
+    -- Each in a process of its own, since the garbage of one would count against the other.
+    local prelude = [[local key = assert(cordon.signature.load(root .. "/key"))
+      local beside = { signature = root .. "/signature" }]]
+    assert(require("cordon.signature").create(root .. "/key")):close()
+    for _, call in ipairs {
+      "beside.legacy = true show(key:sign_file(%q, beside))",
+      "show(key.public_key:verify_file(%q, beside))",
+    } do
+      local calls = call:format(root .. "/far") .. call:format(root .. "/most")
+      assert.matches("^too_large: [^\n]*limit of 1[^\n]*\nok\n$", try(root, prelude .. calls))
+    end
   end)
 
   it("depth is none, and a search takes no longer for it #slow", function()
