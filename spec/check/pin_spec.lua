@@ -306,6 +306,12 @@ describe("a stored suite", function()
       support.write(suite .. "/suite.json", cordon.json.encode(stored))
       assert.equal("state_corrupt", select(2, scene.run { suite = suite }).code)
     end
+    for name, value in pairs { env = "text", argv = { 1 }, max_bytes = "1G", report = {} } do
+      stored = cordon.json.decode(text)
+      stored.data.contract[name] = value
+      support.write(suite .. "/suite.json", cordon.json.encode(stored))
+      assert.equal("state_corrupt", select(2, scene.run { suite = suite }).code, name)
+    end
     assert.equal("not_a_suite", select(2, scene.run { suite = support.tmpdir() }).code)
   end)
 end)

@@ -5,7 +5,7 @@ local Suite = require "cordon.internal.check.suite"
 local json = require "cordon.json"
 
 local RECORD = kit.fixture "suite-1/suite.json"
-local CONTRACT = json.decode(RECORD).data.contract
+local PINNED = json.decode(RECORD).data
 
 local function open(directory)
   for _, name in ipairs { "tests.stamps", "protected.stamps" } do
@@ -22,7 +22,10 @@ local function try(bytes, directory)
   for _, tree in pairs(suite.trees) do
     tree:close()
   end
-  assert(suite.altered or json.equal(CONTRACT, suite.contract), "a changed contract passed")
+  -- The fuzzer learns a digest from the comparison, and can then write a whole other suite.
+  local is_same = suite.manifest == PINNED.manifest
+  assert(not is_same or json.equal(PINNED.contract, suite.contract), "a changed contract passed")
+  assert(suite.altered or suite.manifest == json.decode(bytes).data.manifest)
   assert(suite.origin == nil or type(suite.origin) == "string", "the origin is no path")
   return not suite.altered
 end

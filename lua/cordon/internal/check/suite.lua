@@ -19,12 +19,38 @@ Suite.__index = Suite
 
 local TREES = { "tests", "protected" }
 
+-- A manifest shows that a contract is unchanged, not that cordon wrote it.
+local KINDS = {
+  string = "tests evidence protected? tests_at? workspace_at? report? compare?",
+  number = "max_entries max_bytes tolerance?",
+  table = "sandbox materialize? shadows?",
+  strings = "argv env virtualenvs? exclude? protect? expect? required?",
+}
+
+local function kind_of(value, wanted)
+  if wanted ~= "strings" or type(value) ~= "table" then
+    return type(value)
+  end
+  for _, item in pairs(value) do
+    if type(item) ~= "string" then
+      return "table"
+    end
+  end
+  return wanted
+end
+
 local function is_valid(data)
   local contract, origin = data.contract, data.origin
+  for kind, names in pairs(KINDS) do
+    for name, optional in names:gmatch "([%w_]+)(%??)" do
+      local found = kind_of(contract[name], kind)
+      if found ~= kind and not (found == "nil" and optional ~= "") then
+        return false
+      end
+    end
+  end
   return type(data.manifest) == "string"
     and (origin == nil or type(origin) == "string" and origin:find "^/[^\0]*$")
-    and type(contract.tests) == "string"
-    and type(contract.evidence) == "string"
     and type(contract.sandbox.timeout) == "number"
 end
 
