@@ -8,6 +8,9 @@ local kit = { SEED = tonumber(os.getenv "CORDON_FAULTS_SEED") or 1 }
 -- In per cent of the full form. Without it, the quick form runs.
 local SIZE = tonumber(os.getenv "CORDON_FAULTS_SIZE")
 
+--- Whether to try what takes too long, or too much memory, for the quick form.
+kit.COSTLY = SIZE ~= nil
+
 function kit.count(quick, full)
   return math.min(full, SIZE and math.max(quick, math.ceil(full * SIZE / 100)) or quick)
 end

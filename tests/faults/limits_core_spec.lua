@@ -8,12 +8,11 @@ local kit = dofile(support.source_dir .. "/tests/faults/kit.lua")
 local json, schema = cordon.json, cordon.schema
 
 local KIB, MIB = 1 << 10, 1 << 20
-local IN_FULL = kit.count(0, 1) == 1
 
 -- `try(size)` gives nothing if that size works, and otherwise the words of the refusal. Without
 -- `over`, the limit is exact. A `costly` one is left to the full form.
 local function limit(name, row)
-  if IN_FULL or not row.costly then
+  if kit.COSTLY or not row.costly then
     it(name .. " #slow", function()
       assert.is_nil((row.try(row.most)))
       assert.matches(row.says, row.try(row.over or row.most + 1) or "no refusal")

@@ -203,7 +203,7 @@ local LIMITS = {
 
 describe("the limit on", function()
   for name, limit in pairs(LIMITS) do
-    local declare = limit.costly and kit.count(0, 1) == 0 and function() end or it
+    local declare = limit.costly and not kit.COSTLY and function() end or it
     declare(limit.costly and name .. " #slow" or name, function()
       local try, below, above, named = table.unpack(limit)
       local code, text = try(below)
@@ -247,9 +247,12 @@ describe("a directory of recipes that links make endless", function()
   end)
 end)
 
+if not kit.COSTLY then
+  return
+end
+
 describe("cordon why", function()
-  local declare = kit.count(0, 1) == 0 and function() end or it
-  declare("notes the first 65,536 things that were refused #slow", function()
+  it("notes the first 65,536 things that were refused #slow", function()
     local outside = support.tree { early = "", late = "" }
     local script = [[import contextlib, sys
 top, count = sys.argv[1], int(sys.argv[2])

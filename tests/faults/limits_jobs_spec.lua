@@ -6,7 +6,6 @@ local support = require "support"
 local kit = dofile(support.source_dir .. "/tests/faults/kit.lua")
 
 local MiB = 1 << 20
-local IN_FULL = kit.count(0, 1) > 0
 
 local function sparse(path, size)
   support.output { "truncate", "-s", tostring(size), path }
@@ -64,12 +63,12 @@ for _, limit in ipairs {
   { "a line of results", results_line, 1000 * MiB, 1 << 36, "limit of 1 GiB" },
 } do
   local name, try, most, far, words = table.unpack(limit)
-  if IN_FULL or limit.free then
+  if kit.COSTLY or limit.free then
     it("the limit on " .. name .. " holds #slow", function()
       local code, said = try(far)
       assert.is_true(code > 0, said)
       assert.matches(words, said, 1, true)
-      if IN_FULL then
+      if kit.COSTLY then
         code, said = try(most)
         assert.equal(0, code, said)
       end
@@ -121,7 +120,7 @@ it("a batch refuses more than 4,096 jobs at once, or 10,000 shards", function()
   end
 end)
 
-if not IN_FULL then
+if not kit.COSTLY then
   return
 end
 

@@ -46,7 +46,7 @@ describe("cordon mod run keeps", function()
     assert.equal("10000 0", kept(10001, 1, ""))
   end)
 
-  if kit.count(0, 1) == 0 then
+  if not kit.COSTLY then
     return
   end
 
@@ -59,7 +59,7 @@ describe("cordon mod run keeps", function()
   end)
 end)
 
-if kit.count(0, 1) == 0 then
+if not kit.COSTLY then
   return
 end
 

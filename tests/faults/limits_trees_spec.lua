@@ -78,7 +78,7 @@ describe("the limit on", function()
     assert.equal("ok\nok\ntoo_large: the paths to list take more than 256 MiB\n", output)
   end)
 
-  if kit.count(0, 1) == 0 then
+  if not kit.COSTLY then
     return
   end
 
