@@ -145,6 +145,47 @@ describe("a result", function()
   end)
 end)
 
+describe("an output schema", function()
+  local COUNT = { type = "object", properties = { n = { type = "integer" } }, required = { "n" } }
+
+  local function give(result, schema)
+    local tools = { fixture.tool("act", { outputSchema = schema or COUNT }) }
+    return act({ result = result }, nil, { tools = tools })
+  end
+
+  it("passes a result that fits, and names the fault of one that does not", function()
+    assert.equal(1, assert(give { structuredContent = { n = 1 } }).structuredContent.n)
+    local result, problem = give { structuredContent = { n = "one" } }
+    assert.equal("invalid_result", code_of(result, problem))
+    assert.matches("^'act' ran, but .*: n: expected .*integer", problem.message)
+    assert.same({ "no_verdict", "one" }, { problem.outcome, problem.result.structuredContent.n })
+  end)
+
+  it("needs structuredContent, except with an error", function()
+    local tools = { fixture.tool("act", { outputSchema = { type = "object" } }) }
+    local _, problem = act({ plain = true }, nil, { tools = tools })
+    assert.matches("it has no structuredContent$", problem.message)
+    assert.is_true(assert(give { isError = true }).isError)
+  end)
+
+  it("leaves a remote part to the server, and says so", function()
+    local tools = { fixture.tool("act", { outputSchema = { ["$ref"] = "https://a.invalid/s" } }) }
+    local run = fixture.cordon({ "call", "act", "--trust", "off" }, { tools = tools })
+    assert.equal(0, run.code, run.stderr)
+    assert.matches("the result was checked only in part", run.stderr)
+  end)
+
+  it("keeps the files of a result that breaks it from being published", function()
+    local project, tools = support.tmpdir(), { fixture.tool("act", { outputSchema = COUNT }) }
+    local function write(n)
+      local order = { write = { out = "text" }, result = { structuredContent = { n = n } } }
+      act(order, { output = { "out" }, ceiling = project .. ":rw" }, { tools = tools })
+      return support.exists(project .. "/out")
+    end
+    assert.same({ false, true }, { write "one", write(1) })
+  end)
+end)
+
 describe("arguments", function()
   local schema = json.decode [[{"type": "object", "additionalProperties": false, "properties": {
     "text": {"type": "string"}, "count": {"type": "integer"}, "on": {"type": "boolean"},

@@ -7,6 +7,7 @@ local handshake = require "cordon.internal.mcp.handshake"
 local json = require "cordon.json"
 local listing = require "cordon.internal.mcp.listing"
 local log = require "cordon.internal.mcp.log"
+local results = require "cordon.internal.mcp.results"
 local rpc = require "cordon.internal.mcp.rpc"
 local session = require "cordon.internal.mcp.session"
 local task = require "cordon.task"
@@ -180,20 +181,6 @@ local function add_confinement(self, fields)
   return fields
 end
 
-local function present(self, verdict, result)
-  if result.content ~= nil and json.type(result.content) ~= "array" then
-    return nil, errors.new("protocol_error", "the content of the tool's result is not a list")
-  end
-  return add_confinement(self, {
-    content = result.content or json.array(),
-    structuredContent = result.structuredContent,
-    isError = result.isError ~= nil and result.isError ~= false and result.isError ~= json.null,
-    _meta = result._meta,
-    created_files = json.array(),
-    status = verdict.status,
-  })
-end
-
 local function call_once(self, name, given, how)
   local verdict, refusal = verify(self, name)
   if not verdict then
@@ -213,7 +200,8 @@ local function call_once(self, name, given, how)
   if not result then
     return nil, problem
   end
-  return present(self, verdict, result)
+  local accepted, unfit = results.accept(verdict, result)
+  return accepted and add_confinement(self, accepted), unfit
 end
 
 ---@param name string
