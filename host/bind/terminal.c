@@ -66,6 +66,8 @@ static int hide_input(lua_State *L) {
         return cd_push_errno(L, "read the settings of", "the terminal");
     struct termios quiet = self->before;
     quiet.c_lflag &= ~(tcflag_t)(ECHO | ECHONL);
+    /* A shell turns the echo on when a job stops, and leaves it on when the job goes on. */
+    quiet.c_cc[VSUSP] = _POSIX_VDISABLE;
     if (tcsetattr(STDIN_FILENO, TCSANOW, &quiet) < 0)
         return cd_push_errno(L, "turn off the echo of", "the terminal");
     self->active = true;

@@ -147,6 +147,25 @@ describe("a question", function()
     assert.equal("word: 0\n", support.cordon({ running(ASK), stdin = "y\ny\ny\n" }).stdout)
   end)
 
+  it("cannot be suspended while it hides a secret, since it would go on with echo", function()
+    local env = { TERM = "dumb", CORDON = support.program, RECIPE = running(ASK), HISTFILE = "" }
+    local shell = support.start { "bash", "--norc", terminal = true, env = env }
+    shell:write '"$CORDON" "$RECIPE"\n'
+    shell:expect "Sure.*%] "
+    shell:write "y\n"
+    shell:expect "Password:"
+    shell:write "\26\21hunter2\n" -- Ctrl-U rubs the line out
+    shell:expect "Name:"
+    shell:write "\26"
+    shell:expect "Stopped"
+    shell:write "fg; exit\n"
+    shell:expect 'exit.*"%$RECIPE"'
+    shell:write "Ada\n"
+    local screen = shell:wait().stdout
+    assert.matches("word: 7", screen)
+    assert.not_matches("hunter2", screen)
+  end)
+
   it("gives the echo back after Ctrl-C", function()
     local path = running 'cordon.report.ask("Password:", { secret = true })'
     local child = support.start {
