@@ -39,12 +39,19 @@ local function hash_stream(path, input)
   return digest and ("%s  %s\n"):format(digest, path), problem
 end
 
+local function hash_stdin(_, input)
+  local line, problem = hash_stream("/dev/stdin", input)
+  return line and line:gsub("/dev/stdin", "-"), problem
+end
+
 -- Each run of files is one batch, so that they share the cores.
-local function batches_of(paths)
+local function batches_of(paths, has_stdin)
   local batches, files = {}, nil
   for _, path in ipairs(paths) do
     local kind = (cordon.fs.stat(path) or {}).kind or "file"
-    if kind ~= "file" then
+    if has_stdin and path == "-" then
+      batches[#batches + 1], files = { hash_stdin }, nil
+    elseif kind ~= "file" then
       batches[#batches + 1], files =
         { kind == "directory" and hash_directory or hash_stream, path }, nil
     elseif files then
@@ -67,7 +74,7 @@ end
 
 local function run(input, call)
   local result, parts = { algorithm = input.algorithm, directories = cordon.json.array() }, {}
-  for index, batch in ipairs(batches_of(input.path)) do
+  for index, batch in ipairs(batches_of(input.path, call.front_end == "cli")) do
     local problem
     parts[index], problem = batch[1](batch[2], input, result.directories)
     if problem then

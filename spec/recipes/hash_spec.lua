@@ -39,6 +39,17 @@ describe("cordon hash", function()
     assert.equal(through(support.need "sha256sum"), through(support.program, "hash"))
   end)
 
+  it("takes - for stdin on the command line, and for a file elsewhere", function()
+    support.write(root .. "/-", "a file")
+    local function through(...)
+      return support.output { cwd = root, "sh", "-c", 'echo piped | "$@" top - ./-', "sh", ... }
+    end
+    assert.equal(through(support.need "sha256sum"), through(support.program, "hash"))
+    support.write(root .. "/jobs", '{"path": ["-"]}\n')
+    support.cordon { "batch", "hash", "jobs", "--results", "out", cwd = root, stdin = "piped" }
+    assert.matches(cordon.hash.sha256 "a file", support.read(root .. "/out"), 1, true)
+  end)
+
   it("gives a directory's digest, or a file's, with --json", function()
     assert.equal(cordon.snapshot.take(root .. "/d").digest, hash("--json", "d").json.digest)
     assert.equal(cordon.hash.sha256 "top", hash("--json", "top").json.digest)
