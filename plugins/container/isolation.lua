@@ -8,6 +8,7 @@ local container = {}
 
 local OWNER_LABEL = "cordon.owner"
 local swept = false
+local clients = {}
 
 local function find_engine()
   local named = os.getenv "CORDON_CONTAINER_ENGINE"
@@ -15,10 +16,6 @@ local function find_engine()
     return cordon.fs.which(named)
   end
   return cordon.fs.which "podman" or cordon.fs.which "docker"
-end
-
-local function is_podman(engine)
-  return cordon.fs.basename(engine):find "podman" ~= nil
 end
 
 -- Gives what the engine printed.
@@ -40,6 +37,24 @@ local function ask(call, words)
   return result and result.stdout, problem
 end
 
+-- Which client the engine's program is. One named `docker` may be Podman.
+---@param call cordon.EngineCall
+---@return { podman: boolean?, major: integer? }
+local function identify(call)
+  local engine = find_engine() or ""
+  if cordon.fs.basename(engine):find "podman" then
+    return { podman = true }
+  end
+  local text = not clients[engine] and ask(call, { "--version" })
+  if text then
+    clients[engine] = {
+      podman = text:find "^podman" ~= nil,
+      major = tonumber(text:match "^Docker version (%d+)" or ""),
+    }
+  end
+  return clients[engine] or {}
+end
+
 --- The digest and the variables of an image that is already on this machine.
 ---@param call cordon.EngineCall
 ---@param image string
@@ -59,9 +74,9 @@ function container.inspect(call, image)
   }
 end
 
-local function removal(name)
-  local podman = is_podman(find_engine() or "")
-  return podman and { "rm", "-fv", "--time=0", name } or { "rm", "-fv", name }
+local function remove(call, name)
+  local podman = identify(call).podman
+  return ask(call, podman and { "rm", "-fv", "--time=0", name } or { "rm", "-fv", name })
 end
 
 -- Removes the containers of hosts that were killed: no one holds their directories any more.
@@ -72,7 +87,7 @@ local function sweep(call, root)
     local exists = cordon.fs.exists(owner)
     local lock <close> = exists and cordon.fs.lock(owner, { wait = false })
     if lock or not exists then
-      ask(call, removal(name))
+      remove(call, name)
     end
   end
 end
@@ -82,9 +97,10 @@ local function field(text)
 end
 
 -- An engine makes only the top of a mount read-only, so the mounts under one are left out.
-local function mount_flag(mount)
+-- Docker has the second spelling from version 25, and no other from 29.
+local function mount_flag(client, mount)
   local source, target = field("source=" .. mount.source), field("target=" .. mount.target)
-  local recursion = is_podman(find_engine() or "") and "bind-nonrecursive"
+  local recursion = (client.podman or client.major and client.major < 25) and "bind-nonrecursive"
     or "bind-recursive=disabled"
   return ("--mount=type=bind,%s,%s%s"):format(
     source,
@@ -110,9 +126,9 @@ local function add_limits(words)
 end
 
 -- Under a rootless engine, the container's root is the caller.
-local function user_of(call, engine, job)
+local function user_of(call, client, job)
   local owner = assert(cordon.fs.stat(job.owner))
-  local rootless = is_podman(engine)
+  local rootless = client.podman
     or (ask(call, { "info", "--format={{.SecurityOptions}}" }) or ""):find "rootless"
   return rootless and "0:0" or ("%d:%d"):format(owner.uid, owner.gid)
 end
@@ -127,6 +143,7 @@ function container.create(call, job)
     swept = true
     sweep(call, root)
   end
+  local client = identify(call)
   local words = {
     "create",
     "--name=" .. job.name,
@@ -137,7 +154,7 @@ function container.create(call, job)
     "--security-opt=no-new-privileges",
     "--network=" .. (job.network and "host" or "none"),
     "--pids-limit=" .. job.pids,
-    "--user=" .. user_of(call, engine, job),
+    "--user=" .. user_of(call, client, job),
     "--hostname=cordon",
     "--log-driver=none",
     "--no-healthcheck",
@@ -147,12 +164,12 @@ function container.create(call, job)
     "--entrypoint=" .. job.argv[1],
   }
   words[#words + 1] = job.runtime and "--runtime=" .. job.runtime
-  if is_podman(engine) then
+  if client.podman then
     table.move({ "--read-only-tmpfs=false", "--image-volume=ignore" }, 1, 2, #words + 1, words)
   end
   add_limits(words)
   for _, mount in ipairs(job.mounts) do
-    words[#words + 1] = mount_flag(mount)
+    words[#words + 1] = mount_flag(client, mount)
   end
   words[#words + 1] = job.image
   table.move(job.argv, 2, #job.argv, #words + 1, words)
@@ -166,7 +183,7 @@ end
 ---@param job cordon.Container
 ---@return true?, cordon.Error?
 function container.remove(call, job)
-  local _, refusal = ask(call, removal(job.name))
+  local _, refusal = remove(call, job.name)
   local left, problem = ask(call, { "ps", "--all", "--quiet", "--filter=name=" .. job.name })
   if left == "" then
     return true
