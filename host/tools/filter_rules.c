@@ -11,6 +11,7 @@
 #include <linux/fsverity.h>
 #include <linux/netlink.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -65,6 +66,10 @@ static const char *const for_debuggers[] = {
 };
 static const char *const for_namespaces[] = {"setns", NULL};
 static const char *const extended_attributes[] = {"setxattr", "lsetxattr", "fsetxattr", NULL};
+static const char *const signals_by_pid[] = {
+    "kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", NULL,
+};
+static const char *const signals_by_descriptor[] = {"pidfd_send_signal", NULL};
 /* Their arguments lie in memory, out of a filter's sight. C libraries fall back on ENOSYS. */
 static const char *const unreadable_clone[] = {"clone3", NULL};
 static const char *const unreadable_open[] = {"openat2", NULL};
@@ -170,17 +175,14 @@ static void guard_processes(scmp_filter_ctx filter, bool signals_are_scoped) {
     static const char *const by_pid[] = {"prlimit64",      "sched_setaffinity",  "sched_setattr",
                                          "sched_setparam", "sched_setscheduler", NULL};
     static const char *const mediated[] = {"setpriority", "ioprio_set", "setsid", "setpgid", NULL};
-    static const char *const signals[] = {
-        "kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", NULL};
-    static const char *const by_descriptor[] = {"pidfd_send_signal", NULL};
     deny_all(filter, ENOSYS, shared);
     mediate_all(filter, mediated);
     for (const char *const *name = by_pid; *name; name++)
         mediate_if(filter, number_of(*name), SCMP_A0(SCMP_CMP_NE, 0));
     if (signals_are_scoped)
         return;
-    mediate_all(filter, signals);
-    deny_all(filter, ENOSYS, by_descriptor);
+    mediate_all(filter, signals_by_pid);
+    deny_all(filter, ENOSYS, signals_by_descriptor);
     /* These name a process that is to get SIGIO. */
     mediate_if(filter, number_of("fcntl"), INT_IS(1, F_SETOWN));
     deny_if(filter, EPERM, number_of("fcntl"), INT_IS(1, F_SETOWN_EX));
@@ -284,6 +286,26 @@ static scmp_filter_ctx no_setuid_filter(void) {
     return filter;
 }
 
+/* Init blocks every signal that can be blocked. One sent by its number is lost, as on Linux. */
+static scmp_filter_ctx shield_init_filter(void) {
+    const unsigned unblockable[] = {SIGKILL, SIGSTOP};
+    scmp_filter_ctx filter = new_filter();
+    for (const char *const *name = signals_by_pid; *name; name++)
+        deny_if(filter, 0, number_of(*name), INT_IS(0, 1));
+    deny_all(filter, ENOSYS, signals_by_descriptor);
+    /* These choose the signal for a descriptor's owner, and for a child's end. */
+    for (size_t i = 0; i < CD_COUNT(unblockable); i++) {
+        check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), number_of("fcntl"), 2,
+                               INT_IS(1, F_SETSIG), INT_IS(2, unblockable[i])),
+              "F_SETSIG");
+        deny_if(filter, EPERM, number_of("clone"),
+                SCMP_A0(SCMP_CMP_MASKED_EQ, CSIGNAL, unblockable[i]));
+    }
+    return filter;
+}
+
 scmp_filter_ctx filter_rules(unsigned variant) {
+    if (variant == FILTER_SHIELD_INIT)
+        return shield_init_filter();
     return variant == FILTER_NO_SETUID ? no_setuid_filter() : main_filter(variant);
 }

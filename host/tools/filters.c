@@ -37,8 +37,10 @@ static unsigned print_filter(FILE *out, scmp_filter_ctx filter) {
 }
 
 static bool is_used(unsigned variant) {
+    if (variant >= FILTER_NO_SETUID)
+        return true;
     if (!(variant & FILTER_MEDIATED))
-        return (variant & ~FILTER_WATCHED) < FILTER_MEDIATED || variant == FILTER_NO_SETUID;
+        return (variant & ~FILTER_WATCHED) < FILTER_MEDIATED;
     return !(variant & FILTER_NAMESPACES) && (variant & FILTER_SIGNALS || !(variant & FILTER_UNIX));
 }
 
@@ -48,7 +50,7 @@ int main(int argc, char **argv) {
         return 2;
     /* The filters are for the kernel that runs cordon, not for the one that builds it. */
     check(seccomp_api_set(5), "the API level");
-    unsigned lengths[FILTER_NO_SETUID + 1] = {0};
+    unsigned lengths[FILTER_COUNT] = {0};
     fputs("static const struct sock_filter instructions[] = {\n", out);
     for (unsigned variant = 0; variant < CD_COUNT(lengths); variant++)
         if (is_used(variant))

@@ -7,8 +7,10 @@
 #include "base/io.h"
 #include "sandbox/program/command.h"
 #include "sandbox/program/fail.h"
+#include "sandbox/program/filter.h"
 #include "sandbox/program/sandbox.h"
 #include "sandbox/program/supervise.h"
+#include "sandbox/program/usage.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -56,6 +58,9 @@ void contained_run(char **argv) {
         cd_message_attach(&request, fd);
     self.plan = plan_read(request.descriptors[0]);
     self.owns_files = plan_number(&self.plan, "owns_files");
+    self.is_emulated = !usage_has_linux_figures(&self);
+    if (self.is_emulated)
+        filter_shield_init();
     watch_host(&self);
     init_add_disks(&self);
     check_process_limit(&self);

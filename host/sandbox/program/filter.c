@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -46,4 +47,9 @@ int filter_load(int kind, int landlock_abi) {
 
 void filter_forbid_setuid(void) {
     must(load(FILTER_NO_SETUID, 0), "load the filter against setuid files");
+}
+
+void filter_shield_init(void) {
+    must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "forbid new privileges");
+    must(load(FILTER_SHIELD_INIT, 0), "load the filter that shields init");
 }

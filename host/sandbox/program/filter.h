@@ -12,12 +12,16 @@ enum {
     FILTER_SIGNALS = 16, /* Landlock confines them */
     FILTER_UNIX = 32,    /* Landlock confines these sockets */
     FILTER_WATCHED = 64,
-    FILTER_NO_SETUID = 128, /* a second filter, on its own */
+    FILTER_NO_SETUID = 128, /* from here on, further filters, each on its own */
+    FILTER_SHIELD_INIT,
+    FILTER_COUNT
 };
 
 /* Returns the descriptor on which init gets the calls to answer, or -1 if there are none. */
 int filter_load(int kind, int landlock_abi);
 /* For a command whose files belong to root on the host. */
 void filter_forbid_setuid(void);
+/* For a kernel that lets process 1 be stopped from inside, which would end the watch on limits. */
+void filter_shield_init(void);
 
 #endif

@@ -30,8 +30,10 @@ void init_enforce(sandbox *self, const char *layer) {
 int init_add_disk(sandbox *self, const char *path) {
     if (self->disk_count == CD_COUNT(self->disks))
         fail("sandbox_failed", "the plan has too many directories on disk");
-    int disk = must(open_without_links(AT_FDCWD, path), "open %s", path);
-    return self->disks[self->disk_count++] = disk;
+    /* In a container it is a mount point, to which the engine has followed the image's links. */
+    int disk = self->kind & CD_KIND_CONTAINED ? open(path, O_PATH | O_CLOEXEC)
+                                              : open_without_links(AT_FDCWD, path);
+    return self->disks[self->disk_count++] = must(disk, "open %s", path);
 }
 
 void init_add_disks(sandbox *self) {

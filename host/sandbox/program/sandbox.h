@@ -18,7 +18,8 @@ typedef struct sandbox {
     int host;    /* polls ready when the host has died: a pidfd, or a FIFO; or -1 */
     uid_t uid;   /* the caller's */
     gid_t gid;
-    bool stands_in; /* the caller is root: init stays root, and the command is CD_STAND_IN */
+    bool stands_in;   /* the caller is root: init stays root, and the command is CD_STAND_IN */
+    bool is_emulated; /* the kernel is not Linux, but a container runtime's own, as gVisor's is */
     mode_t umask;
 
     pid_t command;

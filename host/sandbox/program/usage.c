@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/io.h"
 #include "base/names.h"
+#include "sandbox/program/fail.h"
 #include "sandbox/program/tree.h"
 
 #include <errno.h>
@@ -164,7 +165,23 @@ static int64_t stored_bytes(const sandbox *self) {
     return bytes;
 }
 
+bool usage_has_linux_figures(const sandbox *self) {
+    char status[STATUS_SIZE];
+    must(cd_read_text(self->proc, "self/status", status, sizeof status), "read init's status");
+    return strstr(status, "\nRssAnon:");
+}
+
+/* Such a kernel serves one container, and counts its shared memory and tmpfs files here too. */
+static int64_t emulated_memory(const sandbox *self) {
+    char text[4096];
+    bool known =
+        cd_read_text(self->proc, "meminfo", text, sizeof text) > 0 && strstr(text, "\nAnonPages:");
+    return known ? field(text, "\nAnonPages:") * 1024 : INT64_MAX;
+}
+
 int64_t usage_memory(const sandbox *self, int64_t limit) {
+    if (self->is_emulated)
+        return emulated_memory(self);
     int64_t stored = stored_bytes(self), total = INT64_MAX;
     for (int divided = 0; divided <= 1 && total > limit; divided++) {
         pages sum = {.divided = divided};

@@ -1,4 +1,4 @@
-/* Measures what the tree uses. Each gives INT64_MAX when it cannot tell, which fails closed. */
+/* Measures what the tree uses. A figure that cannot be told is INT64_MAX, which fails closed. */
 
 #ifndef CD_SANDBOX_PROGRAM_USAGE_H
 #define CD_SANDBOX_PROGRAM_USAGE_H
@@ -7,6 +7,8 @@
 
 /* Microseconds, of the living and of those that were waited for. */
 int64_t usage_cpu(const sandbox *self);
+/* Whether /proc gives the memory of each process as Linux does. */
+bool usage_has_linux_figures(const sandbox *self);
 /* Bytes that cannot be read back from a file: heaps, shared memory and the scratch space. It may
  * count a page once for each process that shares it, unless the sum would pass `limit`. */
 int64_t usage_memory(const sandbox *self, int64_t limit);

@@ -26,7 +26,8 @@ local container = { offers = { cache = true } }
 ---@field pids integer
 
 local INIT, PLAN, REPORT = "/cordon/.init", "/cordon/.plan", "/cordon/.report"
-local LIFELINE = "/cordon/.lifeline"
+-- The FIFO is in a directory, since gVisor does not start when one is mounted alone.
+local HOST = "/cordon/.host"
 local DEFAULT_LIMITS = require("cordon.internal.sandbox.settings").DEFAULT_LIMITS
 local REMOVAL_SECONDS = 30
 
@@ -132,7 +133,7 @@ local function inner_plan(settings, layout, image)
     "owns_files",
     runtime.uid == 0 and (settings.write[1] or settings.mode == "rw") and 1 or nil
   )
-  plan:add("lifeline", LIFELINE)
+  plan:add("lifeline", HOST .. "/lifeline")
   plan:set("scratch", settings.scratch)
   for _, path in ipairs(settings.scratch and layout.scratch or {}) do
     plan:add("disk", path)
@@ -143,7 +144,7 @@ end
 local function describe_job(settings, layout, image)
   local list, base = layout.mounts, layout.base
   list[#list + 1] = { source = runtime.private_dir .. "/cordon-sandbox", target = INIT }
-  list[#list + 1] = { source = base .. "/.lifeline", target = LIFELINE }
+  list[#list + 1] = { source = base .. "/.host", target = HOST }
   list[#list + 1] = { source = base .. "/.plan", target = PLAN }
   list[#list + 1] = { source = base .. "/.report", target = REPORT, writable = true }
   return {
@@ -169,7 +170,8 @@ local function prepare(settings, site)
   local plan = assert(inner_plan(settings, layout, image))
   assert(fs.write(layout.base .. "/.plan", table.concat(plan), { sync = false }))
   assert(fs.write(layout.base .. "/.report", "", { sync = false }))
-  assert(site:own(core.lifeline(layout.base .. "/.lifeline")))
+  assert(fs.mkdir(layout.base .. "/.host"))
+  assert(site:own(core.lifeline(layout.base .. "/.host/lifeline")))
   local job = describe_job(settings, layout, image)
   site:own {
     close = function()
