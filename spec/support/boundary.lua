@@ -1,5 +1,7 @@
 -- What every isolation must do. `boundary(options)` declares the specs, where `options()` gives the
 -- sandbox options that select one. They need a shell and the usual small tools, and no more.
+-- A second argument says how a container differs: with `own_network`, its engine is not on the
+-- spec's network; with `own_kernel`, the host does not see its processes.
 
 local assert = require "luassert"
 local busted = require "busted"
@@ -90,7 +92,7 @@ local function files(sh, probe)
   end)
 end
 
-local function neighbours(sh, probe)
+local function neighbours(sh, probe, traits)
   it("reaches none of the host's sockets", function()
     local directory, name = support.tmpdir(), "cordon-" .. sandbox.marker()
     local port =
@@ -99,7 +101,7 @@ local function neighbours(sh, probe)
     table.move({ "datagram", directory .. "/d" }, 1, 2, 7, words)
     assert.equal(("ok\n"):rep(4), probe(words, { sandbox = { isolation = "none" } }))
     assert.not_matches("ok", probe(words))
-    assert.matches("^ok\nE", probe(words, { net = "host" }))
+    assert.matches(traits.own_network and "^E%u+\nE" or "^ok\nE", probe(words, { net = "host" }))
   end)
 
   it("reaches no other process of the user's, and does reach its own", function()
@@ -117,7 +119,8 @@ local function neighbours(sh, probe)
     support.setenv("SECRET", "CANARY")
     local result = sh("env; cat /proc/self/status", { env = { "GIVEN=yes" } })
     assert.not_matches("CANARY", result.stdout)
-    assert.matches("GIVEN=yes\n.*CapPrm:%s0+\n.*NoNewPrivs:%s1\nSeccomp:%s2", result.stdout)
+    assert.matches("GIVEN=yes\n.*CapPrm:%s0+\n.*Seccomp:%s2", result.stdout)
+    assert.is_truthy(traits.own_kernel or result.stdout:find "NoNewPrivs:%s1")
     assert.is_true(sandbox.enforces(result, "seccomp"))
   end)
 end
@@ -133,6 +136,20 @@ local function endings(sh, probe, run)
     assert.equal("command_not_found", select(2, run { argv = { "no-such-program" } }).code)
   end)
 
+  it("holds the limits", function()
+    assert.equal("timeout", sh("sleep 50", { timeout = 0.2 }).status)
+    local spin = "i=0; while [ $((i += 1)) -lt 9000000 ]; do :; done"
+    assert.equal("cpu_limit", sh(spin, { cpu_time = 0.05 }).status)
+    assert.equal("cpu_limit", sh("kill -STOP $PPID; " .. spin, { cpu_time = 0.05 }).status)
+    assert.equal("output_limit", sh("echo 123456; sleep 50", { max_output = 3 }).status)
+    assert.equal("memory_limit", select(2, probe({ "memory", "100" }, { memory = "32M" })).status)
+    assert.equal("ok\n", (probe({ "memory", "8" }, { memory = "32M" })))
+    local result = sh("head -c 9000000 /dev/zero >$HOME/large && sleep 50", { scratch = "2M" })
+    assert.is_true(result.limit == "scratch" or result.scratch_full)
+  end)
+end
+
+local function tree(sh)
   it("ends the whole tree, when the command does and when it is cancelled", function()
     local marker = sandbox.marker()
     local escape = ("(setsid sleep %s </dev/null >/dev/null 2>&1 &); "):format(marker)
@@ -147,20 +164,10 @@ local function endings(sh, probe, run)
     output(sh(escape .. "true"))
     assert.same({}, sandbox.sleepers(marker))
   end)
-
-  it("holds the limits", function()
-    assert.equal("timeout", sh("sleep 50", { timeout = 0.2 }).status)
-    local spin = "i=0; while [ $((i += 1)) -lt 9000000 ]; do :; done"
-    assert.equal("cpu_limit", sh(spin, { cpu_time = 0.05 }).status)
-    assert.equal("output_limit", sh("echo 123456; sleep 50", { max_output = 3 }).status)
-    assert.equal("memory_limit", select(2, probe({ "memory", "100" }, { memory = "32M" })).status)
-    assert.equal("ok\n", (probe({ "memory", "8" }, { memory = "32M" })))
-    local result = sh("head -c 9000000 /dev/zero >$HOME/large && sleep 50", { scratch = "2M" })
-    assert.is_true(result.limit == "scratch" or result.scratch_full)
-  end)
 end
 
-return function(selected)
+return function(selected, traits)
+  traits = traits or {}
   local function run(options)
     options.sandbox = options.sandbox or selected()
     options.timeout = options.timeout or 55
@@ -184,6 +191,9 @@ return function(selected)
     return (probe_result(...))
   end
   files(sh, probe)
-  neighbours(sh, probe)
+  neighbours(sh, probe, traits)
   endings(sh, probe_result, run)
+  if not traits.own_kernel then
+    tree(sh)
+  end
 end
