@@ -104,23 +104,44 @@ local function count_of(results, pattern)
   return tonumber(support.output { "grep", "-c", pattern, results })
 end
 
-local samples = {}
+local TURN_SECONDS = 20
 
--- The seconds for each job, and the host's peak memory, in one batch of this size.
-local function sample(count)
-  if not samples[count] then
-    local command, _, results = trues(count)
-    local started, child = cordon.task.now(), support.start { argv = command.argv, timeout = 1800 }
-    local peak_kb = 0
-    while child:running() do
-      local status = cordon.fs.read(("/proc/%d/status"):format(child.pid)) or ""
-      peak_kb = tonumber(status:match "VmHWM:%s*(%d+)") or peak_kb
-      cordon.task.sleep(0.05)
+-- The seconds for each job, and the host's peak memory, in one batch of this size. With `between`,
+-- the batch is stopped after each turn while that runs, and the pause is not counted.
+local function sample(count, between)
+  local command, _, results = trues(count)
+  local started, child = cordon.task.now(), support.start { argv = command.argv, timeout = 1800 }
+  local peak_kb, earlier = 0, 0
+  while child:running() do
+    local status = cordon.fs.read(("/proc/%d/status"):format(child.pid)) or ""
+    peak_kb = tonumber(status:match "VmHWM:%s*(%d+)") or peak_kb
+    if between and cordon.task.now() - started > TURN_SECONDS and child:signal "STOP" then
+      earlier = earlier + cordon.task.now() - started
+      between()
+      started = cordon.task.now()
+      child:signal "CONT"
     end
-    samples[count] = { seconds = (cordon.task.now() - started) / count, peak_kb = peak_kb }
-    assert(child:wait().code == 0 and count_of(results, '"exit":0') == count, child:stderr())
+    cordon.task.sleep(0.05)
   end
-  return samples[count]
+  local seconds = (earlier + cordon.task.now() - started) / count
+  assert(child:wait().code == 0 and count_of(results, '"exit":0') == count, child:stderr())
+  return seconds, peak_kb
+end
+
+local scaling
+
+-- A machine's speed can drift by half within the long batch, so the two sides take turns.
+local function measure_scaling()
+  if not scaling then
+    local sum, count = 0, 0
+    local function short()
+      sum, count = sum + sample(10000), count + 1
+    end
+    short()
+    local long, peak_kb = sample(100000, short)
+    scaling = { long = long, short = sum / count, peak_kb = peak_kb }
+  end
+  return scaling
 end
 
 local function prepared_run()
@@ -186,9 +207,9 @@ return {
     work = "A batch of 100,000 `run` jobs, per job",
     peer = "a batch of 10,000",
     at_most = 1.1,
-    method = "One whole batch of `true` each",
+    method = "One whole batch of `true`, stopped every 20 s for a short one; the mean of those",
     measure = function()
-      return sample(100000).seconds, sample(10000).seconds
+      return measure_scaling().long, measure_scaling().short
     end,
   },
   {
@@ -197,7 +218,7 @@ return {
     at_most = 64,
     method = "`VmHWM` in that batch",
     measure = function()
-      return sample(100000).peak_kb / 1024
+      return measure_scaling().peak_kb / 1024
     end,
   },
 }
