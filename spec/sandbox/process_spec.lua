@@ -125,6 +125,43 @@ for _, isolation in ipairs { "native", "none" } do
       assert.same({}, sandbox.sleepers(marker))
     end)
 
+    it("keeps the output of one that is interrupted before word of its start", function()
+      local core, await = require "cordon.core.sandbox", require "cordon.internal.await"
+      local receive, readable = core.receive, await.readable
+      local function restore()
+        core.receive, await.readable = receive, readable
+      end
+      support.defer(restore)
+      local marker, result = sandbox.marker(), nil
+      -- The host hears nothing until it is interrupted.
+      local function run(timeout)
+        function core.receive()
+          function await.readable()
+            restore()
+            cordon.task.sleep(40)
+          end
+          cordon.task.shield(await_sleepers, marker, 1)
+          return false
+        end
+        result = sh("echo so far; sleep " .. marker, { isolation = isolation, timeout = timeout })
+      end
+      local function expect(status)
+        assert.same({ status, "so far\n" }, { result.status, result.stdout })
+        assert.is_true(sandbox.enforces(result, "max_output"))
+        assert.same({}, sandbox.sleepers(marker))
+      end
+      cordon.task.group(function(group)
+        local running = group:spawn(run)
+        await_sleepers(marker, 1)
+        running:cancel()
+      end)
+      expect "cancelled"
+      cordon.task.deadline(2, run)
+      expect "timeout"
+      run(2)
+      expect "timeout"
+    end)
+
     it("leaves no survivor, and in the end no file, when cordon is killed", function()
       local marker = sandbox.marker()
       local words = {

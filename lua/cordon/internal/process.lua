@@ -253,7 +253,7 @@ function process.start(resolved, stdio)
   local is_terminal = require("cordon.core.runtime").is_terminal
   resolved.shows_on_terminal = stdio[2] == "inherit" and is_terminal(1)
     or stdio[3] == "inherit" and is_terminal(2)
-  local ok, started, problem = pcall(task.deadline, resolved.timeout, start, self, resolved, stdio)
+  local ok, started, problem = pcall(start, self, resolved, stdio)
   if not (ok and started) then
     self:close()
     return nil, ok and problem or error(started, 0)

@@ -79,6 +79,8 @@ local function send_plan(process, arrangement, deadline, ends)
   problem = arrangement.prepare and arrangement.prepare(process)
   if problem then
     return nil, problem
+  elseif task.cancelled() then
+    task.yield()
   end
   if deadline then
     arrangement.plan:set("timeout", math.max(1, math.ceil((deadline - task.now()) * 1e6)))
@@ -94,8 +96,7 @@ local function send_plan(process, arrangement, deadline, ends)
   return sent, failure
 end
 
--- Gives the sandbox's first message.
-local function attempt(process, isolation, settings, deadline, ends)
+local function hand_over(process, isolation, settings, deadline, ends)
   process.site.stubs = {}
   scheduler.pause()
   local arrangement, problem = isolation.arrange(settings, process.site)
@@ -114,15 +115,39 @@ local function attempt(process, isolation, settings, deadline, ends)
     arrangement.plan:add("notes", process.notes)
   end
   process.at, process.arrangement = arrangement.at, arrangement
-  local sent, failure = send_plan(process, arrangement, deadline, ends)
-  if not sent then
-    return nil, failure
+  return send_plan(process, arrangement, deadline, ends)
+end
+
+-- Each stage has the deadline to itself, since one that strikes closes what was made under it.
+local function within(deadline, settings, body, ...)
+  local done, problem = task.deadline(deadline and math.max(0, deadline - task.now()), body, ...)
+  if deadline and errors.is(problem, "timeout") then
+    problem = errors.new("timeout", ("timed out after %g s"):format(settings.timeout))
   end
+  return done, problem
+end
+
+-- An interruption can come after the command's start and before word of it. The tree is ended
+-- either way, but one that did start has a result and output.
+local function first_message(process, settings, deadline)
   settings.is_launching = true
   local _ <close> = task.defer(function()
     settings.is_launching = false
   end)
-  return process:hear()
+  local ok, message, problem = pcall(within, deadline, settings, process.hear, process)
+  local reason = ok and errors.is(problem, "timeout") and "timeout"
+    or not ok and message == task.cancelled() and "cancelled"
+  if reason and process.running then
+    process:stop(reason)
+    local late = task.shield(process.hear, process)
+    if process.running then
+      return late
+    end
+  end
+  if not ok then
+    error(message, 0)
+  end
+  return message, problem
 end
 
 local function explain(failure, settings)
@@ -135,7 +160,12 @@ end
 
 local function launch(process, isolation, settings, deadline, ends)
   while true do
-    local message, problem = attempt(process, isolation, settings, deadline, ends)
+    local sent, failure =
+      within(deadline, settings, hand_over, process, isolation, settings, deadline, ends)
+    if not sent then
+      return nil, failure
+    end
+    local message, problem = first_message(process, settings, deadline)
     if not message or message.type == "started" then
       return message, problem
     end
@@ -171,7 +201,7 @@ return function(process, settings, stdio)
     return nil, errors.usage("invalid", message, "there are native, landlock, container and none")
   end
   local problem
-  process.site, problem = Site.open(settings)
+  process.site, problem = within(deadline, settings, Site.open, settings)
   local ends = { numbers = {} }
   local _ <close> = task.defer(close_ends, ends)
   for index, how in ipairs(stdio) do
