@@ -287,14 +287,22 @@ static size_t occurrences(const record *self, const char *part) {
 
 static void the_first_4096_events_wait_for_the_mods_to_load(void **state) {
     (void)state;
-    put("mods/a/mod.json", quoted("{'name':'a','version':'1'}"));
+    put("mods/a/mod.json",
+        quoted("{'name':'a','version':'1','capabilities':{'functions':['hold']}}"));
     put("mods/a/main.lua", "local sum = 0 mod.on('add', function(n) sum = sum + n end) "
-                           "mod.on('ask', function() mod.emit('sum', sum) end)");
+                           "mod.on('ask', function() mod.emit('sum', sum) end) "
+                           "mod.host('hold', 'loading')");
     record *set = new_record(host);
-    cordon_job mods = cordon_load_mods(host, quoted("{'directory':'mods'}"), on_done, set);
+    cordon_define(host, "hold", hold, set);
+    cordon_job mods = cordon_load_mods(
+        host, quoted("{'directory':'mods','grants':{'a':{'functions':['hold']}}}"), on_done, set);
     cordon_watch(host, mods, on_event, set);
+    wait_for(set, "a:\"loading\"");
     for (int i = 0; i < 10000; i++)
         cordon_emit(host, mods, "add", i < 4096 ? "1" : "10000");
+    cordon_emit(host, mods, "last", NULL);
+    wait_for(&logged, "'last' was not sent");
+    assert_true(cordon_reply(host, asked, "true"));
     wait_for(set, "ready:");
     cordon_emit(host, mods, "ask", NULL);
     wait_for(set, "\"sum\"");
