@@ -16,8 +16,15 @@ describe("isolation container, on Podman", function()
     support.setenv("CORDON_CONTAINER_ENGINE", support.need "podman")
     top = support.output({ "mktemp", "-d", "/tmp/cordon-podman.XXXXXX" }):gsub("\n", "")
     support.defer(function()
+      -- Without root, it leaves a process that holds its user namespace.
+      local holder = cordon.fs.read(top .. "/tmp/pause.pid")
+        or cordon.fs.read(top .. "/user/libpod/tmp/pause.pid")
+      if holder then
+        support.output { "kill", holder }
+      end
       support.remove(top)
     end)
+    support.setenv("XDG_RUNTIME_DIR", support.mkdir(top .. "/user"))
     local storage = '[storage]\ndriver="vfs"\ngraphroot="TOP/graph"\nrunroot="TOP/run"\n'
     local engine = '[engine]\ntmp_dir="TOP/tmp"\nevents_logger="none"\nlock_type="file"\n'
       .. 'cgroup_manager="cgroupfs"\n[network]\nnetwork_config_dir="TOP/network"\n'

@@ -128,6 +128,13 @@ copy_source() {
   source_files | tar -c --null -T - | tar -x -C "$1"
 }
 
+# The ordinary user gets a copy, since the checkout may lie where only root can read.
+stage() {
+  copy_source "$1"
+  tar -c --exclude=CMakeFiles build/ | tar -x -C "$1"
+  chmod -R a+rX "$1"
+}
+
 # run_lua SCRIPT [arguments] runs one of the project's own scripts, which may require "support".
 run_lua() {
   TMPDIR=$work build/bin/cordon spec/support/script.lua "$@"

@@ -14,4 +14,9 @@ make_work_dir
 build build -DCORDON_TESTS=ON
 # A spec may have to download its peer first.
 export CORDON_SPEC_DEADLINE=${CORDON_SPEC_DEADLINE:-300}
-run_lua tests/scripts/run_tests.lua --pass plain "$top" "$top/build" "${files[@]}"
+passes=(--pass plain "$top" "$top/build")
+if ((EUID == 0)); then
+  stage "$work/copy"
+  passes+=(--pass user "$work/copy" "$work/copy/build")
+fi
+run_lua tests/scripts/run_tests.lua "${passes[@]}" "${files[@]}"

@@ -26,9 +26,12 @@ local function parse(arguments)
   return passes, table.move(arguments, at, #arguments, 1, {})
 end
 
--- Those in tests/package/ work on the build tree itself, which only one pass has.
+-- Those in tests/package/ work on the build tree itself, which only one pass has. Of the
+-- peers, only Podman is another program for an ordinary user.
 local function is_for_one_pass(file)
-  return file:find "^tests/package/" or file:find "^tests/faults/" and not FULL_FAULTS
+  return file:find "^tests/package/"
+    or file:find "^tests/faults/" and not FULL_FAULTS
+    or file:find "^tests/interop/" and file ~= "tests/interop/container_spec.lua"
 end
 
 -- The largest files start first, so that no core is left alone with one at the end.

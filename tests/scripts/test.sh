@@ -28,13 +28,6 @@ need_packages build test
 make_work_dir
 build build -DCORDON_TESTS=ON
 
-# The ordinary user gets a copy, since the checkout may lie where only root can read.
-stage() {
-  copy_source "$1"
-  tar -c --exclude=CMakeFiles build/ | tar -x -C "$1"
-  chmod -R a+rX "$1"
-}
-
 # add_pass NAME CHECKOUT BUILD [words that run a program as its user]
 add_pass() {
   local isolation

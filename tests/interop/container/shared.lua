@@ -18,8 +18,8 @@ local IMPORT = [[mkdir -p root/bin; cp "$(command -v busybox)" root/bin; echo "$
   for applet in $(busybox --list); do
     [ -e "root/bin/$applet" ] || ln -s busybox "root/bin/$applet"
   done
-  tar -C root -c . | "$CORDON_CONTAINER_ENGINE" import --change 'ENV FROM_IMAGE=yes' \
-    --change 'ENV PATH=/image:/bin' - "$1"]]
+  tar --owner=0 --group=0 -C root -c . | "$CORDON_CONTAINER_ENGINE" import \
+    --change 'ENV FROM_IMAGE=yes' --change 'ENV PATH=/image:/bin' - "$1"]]
 
 local function client(...)
   return support.output { os.getenv "CORDON_CONTAINER_ENGINE", ... }
@@ -40,6 +40,17 @@ return function(engine)
     local rest =
       { "--isolation=container", "--image", IMAGE, "--container-runtime", engine.runtime, ... }
     return table.move(rest, 1, #rest, #command + 1, command)
+  end
+
+  -- Without root, that takes a delegated cgroup.
+  local function can_limit_processes()
+    if engine.own_kernel or support.is_root then
+      return not engine.own_kernel
+    end
+    local script = "cat /sys/fs/cgroup/pids.max /sys/fs/cgroup/pids/pids.max; true"
+    local flags = { "--rm", "--network=none", "--pids-limit=50", "--runtime", engine.runtime }
+    return client("run", table.unpack(table.move({ IMAGE, "sh", "-c", script }, 1, 4, 6, flags)))
+      == "50\n"
   end
 
   busted.setup(function()
@@ -71,7 +82,7 @@ return function(engine)
 
   it("limits processes, and protects paths", function()
     local script = "for i in 1 2 3 4 5 6 7 8 9; do sleep 5 & done; echo forked"
-    if engine.own_kernel then
+    if not can_limit_processes() then
       local _, problem = cordon.run(options { argv = { "true" }, pids = 200 })
       assert.equal("unenforceable", problem.code)
     else
@@ -168,7 +179,7 @@ return function(engine)
     for index, result in ipairs(assert(cordon.call("verify", input)).results) do
       verdicts[index] = result.verdict
     end
-    local crash = engine.own_kernel and "errored" or "confirmed"
+    local crash = can_limit_processes() and "confirmed" or "errored"
     assert.same({ "confirmed", "not_confirmed", "confirmed", crash }, verdicts)
   end)
 
