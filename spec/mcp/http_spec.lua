@@ -43,6 +43,8 @@ local HANDLER = [[
     return send(404, "");
   }
   if (req.method === "GET") {
+    if (path === "mute") return;
+    if (path === "slow") return setTimeout(() => (stream(), state.listening = state.session), 100);
     stream();
     if (req.headers["last-event-id"] === "e1") return event(state.owed);
     return event({ jsonrpc: "2.0", method: "notifications/tools/list_changed" });
@@ -58,6 +60,7 @@ local HANDLER = [[
     case "resume": return stream(), state.owed = result({ resumed: true }), res.end("id: e1\nretry: 10\ndata:\n\n");
     case "batch": return send(200, [{ jsonrpc: "2.0", method: "notifications/message" }, result({ batch: true })]);
     case "forget": return state.session = null, send(200, result({}));
+    case "listening": return send(200, result({ listening: state.listening === state.session }));
     case "drop": return stream(), res.end();
     case "linger": return stream(), event(result({}));
     case "stall": return stream();
@@ -139,6 +142,17 @@ describe("MCP over HTTP", function()
       heard:set(message.method)
     end))
     assert.equal("notifications/tools/list_changed", heard:wait())
+  end)
+
+  it("listens before it asks, but not for ever", function()
+    assert.is_false(assert(call(assert(connect "mute"), "listening")).listening)
+    local events = require "cordon.internal.mcp.http_events"
+    local usual = events.opening_wait
+    events.opening_wait = 60
+    support.defer(function()
+      events.opening_wait = usual
+    end)
+    assert.is_true(assert(call(assert(connect "slow"), "listening")).listening)
   end)
 
   it("says when the session has expired, and starts another", function()

@@ -121,6 +121,15 @@ local function fall_back(self)
   return url
 end
 
+-- The stream opens on a connection of its own, so a later request could overtake it, and what the
+-- server said unasked meanwhile would be lost.
+local function start_listening(self)
+  local answered = task.event()
+  self.orders:push { read = events.listen, argument = answered }
+  task.deadline(events.opening_wait, answered.wait, answered)
+  return true
+end
+
 -- An error status. A JSON-RPC error in its body answers the request, though it may lack the id.
 local function refusal(self, response, message, how)
   local body = response:collect { limit = math.min(self.server.max_output, 1 << 20) }
@@ -229,7 +238,8 @@ function Http:send(message, how)
   elseif
     message.method == "notifications/initialized" and not (self.endpoint or self.server.once)
   then
-    self.orders:push { read = events.listen }
+    response:leave()
+    return start_listening(self)
   end
   if self.endpoint or rpc.kind(message) ~= "request" then
     response:leave()

@@ -8,6 +8,9 @@ local transport = require "cordon.internal.mcp.transport"
 
 local events = { TYPE = "text/event-stream" }
 
+--- Seconds. It is short, since some servers send no headers before their first event.
+events.opening_wait = 0.25
+
 local FRAMING = 64 * 1024
 local RETRY, LEAST_RETRY, LONGEST_BACKOFF = 1, 0.01, 30
 local RESUMPTIONS = 3 -- that fail in a row
@@ -112,10 +115,12 @@ end
 
 --- Listens for as long as the server offers a stream.
 ---@param carrier cordon.mcp.Http
-function events.listen(carrier)
+---@param answered cordon.Event set once the server has opened the stream or failed to
+function events.listen(carrier, answered)
   local stream, failures = { receiver = carrier.receiver, room = math.huge }, 0
   while true do
     local response, _, final = reopen(carrier, stream)
+    answered:set()
     if final then
       return
     end
